@@ -43,6 +43,8 @@ class Recipe:
         The most epochs in each stage.
     loss
         The final loss on the child set.
+    batch_size
+        The images in each step.
     """
 
     learning_rate: float = 0.1
@@ -54,6 +56,7 @@ class Recipe:
     first_epochs: int = 1500
     last_epochs: int = 1500
     loss: float = 0.01
+    batch_size: int = BATCH_SIZE
 
     def __post_init__(self) -> None:
         as_choice(self.extra_labels, "extra_labels", ("true", "wrong", "taught"))
@@ -62,6 +65,7 @@ class Recipe:
             as_positive(getattr(self, name), name, or_zero=name in ("norm", "cap"))
         for name in ("first_epochs", "last_epochs"):
             as_count(getattr(self, name), name, least=0)
+        as_count(self.batch_size, "batch_size")
         as_positive(abs(self.radius), "the size of radius", or_zero=True)
 
 
@@ -110,7 +114,7 @@ def train(child: Sample, recipe: Recipe, *, extra: Sample | None = None, seed: i
         for _ in range(epochs):
             if not _loss(model, x, y) > stop:  # or it has diverged
                 break
-            for rows in torch.randperm(len(x), generator=shuffler).split(BATCH_SIZE):
+            for rows in torch.randperm(len(x), generator=shuffler).split(recipe.batch_size):
                 sam_step(model, x[rows], y[rows], recipe.learning_rate, radius)
             _constrain(model, recipe)
     _match_loss(model, *child, recipe.loss)

@@ -128,15 +128,18 @@ function nameSliders(figure) {
   for (const slider of figure.querySelectorAll(".widget-slider")) {
     const label = slider.querySelector(".widget-label").textContent;
     slider.querySelector("[role=slider]")?.setAttribute("aria-label", label);
+    slider.querySelector("[role=slider]")?.setAttribute("aria-valuetext", slider.querySelector(".widget-readout").textContent);
     slider.querySelector(".widget-readout").setAttribute("role", "textbox");
     slider.querySelector(".widget-readout").setAttribute("aria-label", `${label}, as a number`);
   }
 }
 
 // Draw now, and again when a control, the width or the theme changes. Returns the clean-up that `render` should return.
-function keepDrawn(model, el, keys, draw) {
+// `own` holds any settings that are not controls, for `keepInAddress`.
+function keepDrawn(model, el, keys, draw, own = {}) {
   el.setAttribute("role", "group");
   el.setAttribute("aria-label", model.get("alt"));
+  keepInAddress(model, el, own);
   for (const key of keys) model.on(`change:${key}`, draw);
   let width = null;
   const figure = () => el.closest(".flat-live");

@@ -29,6 +29,7 @@ def statements_figure(language: Language, presets: Iterable[Iterable[Hashable]])
         "Every description that fits some number. A line adds one word. Click a box, choose from the list, or give the "
         "figure the focus and use the arrow keys.",
         "A lattice of statements about a number, with the extension of the chosen statement highlighted.",
+        "lattice",
     )
 
 
@@ -40,10 +41,11 @@ def task_figure(task: Task) -> Any:
         "A correct policy turns every ticked statement blue and none of the crossed ones. The buttons are correct "
         "policies, the weakest first. Try some other boxes too.",
         "The lattice with the task's right and wrong answers marked, and a policy's extension highlighted.",
+        "task",
     )
 
 
-def _figure(data: dict[str, Any], caption: str, alt: str) -> Any:
+def _figure(data: dict[str, Any], caption: str, alt: str, prefix: str) -> Any:
     options = ["{" + ", ".join(statement) + "}" for statement in data["statements"]]
     picker = choice("Statement", options, data["presets"][0])
-    return live_figure("lattice", data, {"statement": picker}, caption=caption, alt=alt)
+    return live_figure("lattice", data, {"statement": picker}, caption=caption, alt=alt, prefix=prefix)

@@ -277,7 +277,17 @@ function render({ model, el }) {
     for (const each of editButtons) each.disabled = !points.length;
     for (const [index, each] of presetButtons.entries()) each.setAttribute("aria-pressed", `${presets[index].points}` === `${points}`);
   }
-  return keepDrawn(model, el, ["margin"], draw);
+
+  // In the address the points are one list: a place, its label, the next place, and so on.
+  const paired = (numbers) => numbers.flatMap((z, index) => (index % 2 ? [] : [[z, numbers[index + 1]]]));
+  const distinct = (pairs) => new Set(pairs.map(String)).size === pairs.length && pairs.length <= MOST_POINTS;
+  const kept = {
+    label: "Points",
+    get: () => points.flat(),
+    fits: (numbers) => distinct(paired(numbers)) && paired(numbers).every(([z, label]) => snap(z) === z && [0, 1].includes(label)),
+    set: (numbers) => ([points, selected] = [paired(numbers), numbers.length / 2 - 1]),
+  };
+  return keepDrawn(model, el, ["margin"], draw, { points: kept });
 }
 
 export default { render };

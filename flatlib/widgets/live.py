@@ -27,6 +27,11 @@ def slider(label: str, value: float, low: float, high: float, step: float, *, lo
     return ipywidgets.FloatSlider(value, min=low, max=high, step=step, description=label, readout_format=form)
 
 
+def stops(label: str, options: Sequence[str], index: int = 0) -> Any:
+    """A slider that stops only at the named options. The script sees the index of the chosen one."""
+    return ipywidgets.SelectionSlider(options=list(options), index=index, description=label)
+
+
 def toggle(label: str, value: bool = False) -> Any:
     """A checkbox."""
     return ipywidgets.Checkbox(value, description=label, indent=False)
@@ -38,14 +43,14 @@ def choice(label: str, options: Sequence[str], index: int = 0) -> Any:
 
 
 def script(name: str) -> str:
-    """The JavaScript module of a figure: the shared drawing helpers, then ``<name>.js`` and any ``<name>.*.js``."""
+    """The JavaScript module of a figure: the shared helpers, then ``<name>.js`` and any ``<name>.*.js``."""
     folder = files(__package__)
     parts = sorted(
         file.name for file in folder.iterdir() if file.name.startswith(f"{name}.") and file.name[-3:] == ".js"
     )
     if not parts:
         raise ValueError(f"there is no live figure named {name!r}")
-    sources = [(folder / part).read_text(encoding="utf-8") for part in ["common.js", *parts]]
+    sources = [(folder / part).read_text(encoding="utf-8") for part in ["common.js", "address.js", *parts]]
     return "\n".join([f"const COLOURS = {json.dumps(_PALETTE)};", *sources])
 
 
@@ -58,16 +63,19 @@ def style(name: str) -> str:
     return "\n".join(sheet.read_text(encoding="utf-8") for sheet in sheets if sheet.is_file())
 
 
-def live_figure(name: str, data: Mapping[str, Any], controls: Mapping[str, Any], *, caption: str, alt: str) -> Any:
+def live_figure(
+    name: str, data: Mapping[str, Any], controls: Mapping[str, Any], *, caption: str, alt: str, prefix: str = ""
+) -> Any:
     """Lay out the canvas drawn by ``<name>.js``, its controls and its caption.
 
     The script reads ``data`` with ``model.get("data")``, and reads or sets each control under its key in ``controls``.
+    On the site, the page's address holds each changed control as ``<prefix>.<key>``. The prefix is ``name`` unless it
+    is given, and must differ between the figures of a page.
     """
-    linked = {
-        key: "index" if isinstance(control, ipywidgets.Dropdown) else "value" for key, control in controls.items()
-    }
+    linked = {key: "index" if control.has_trait("options") else "value" for key, control in controls.items()}
     state = {key: getattr(controls[key], trait) for key, trait in linked.items()}
     state |= {"data": json.loads(json.dumps(data, default=lambda value: value.tolist(), allow_nan=False)), "alt": alt}
+    state["address"] = {"prefix": prefix or name, "controls": {key: _offered(each) for key, each in controls.items()}}
     traits = {key: traitlets.Any().tag(sync=True) for key in state}
     canvas = type("Canvas", (anywidget.AnyWidget,), {"_esm": script(name), "_css": style(name), **traits})(**state)
     for key, trait in linked.items():
@@ -75,3 +83,14 @@ def live_figure(name: str, data: Mapping[str, Any], controls: Mapping[str, Any],
     panel = ipywidgets.Box(list(controls.values())).add_class("flat-controls")
     words = ipywidgets.Label(caption).add_class("flat-caption")
     return ipywidgets.VBox([canvas, panel, words]).add_class("flat-live").add_class(f"flat-{name}")
+
+
+def _offered(control: Any) -> dict[str, Any]:
+    """The values that a control can take, against which ``address.js`` checks a link."""
+    if control.has_trait("options"):
+        values: dict[str, Any] = {"options": list(map(str, control.options))}
+    elif control.has_trait("step"):
+        values = {"low": control.min, "high": control.max, "step": control.step, "log": control.has_trait("base")}
+    else:
+        values = {"switch": True} if isinstance(control.value, bool) else {"options": []}
+    return {"label": control.description, **values}

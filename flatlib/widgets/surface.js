@@ -195,7 +195,9 @@ function render({ model, el }) {
   reset();
   const reshaping = ["sharp_width", "shift"];
   for (const key of reshaping) model.on(`change:${key}`, drawQuickly);
-  const release = keepDrawn(model, el, KEYS.filter((key) => !reshaping.includes(key)), draw);
+  const fits = (w) => w.length === 2 && w.every((value) => Math.abs(value) <= edge);
+  const own = { start: { label: "Starting point", get: () => start, fits, set: reset } };
+  const release = keepDrawn(model, el, KEYS.filter((key) => !reshaping.includes(key)), draw, own);
   return () => (stop(), clearTimeout(refine), release());
 }
 

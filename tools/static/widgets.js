@@ -12,6 +12,7 @@
   const { classList } = document.documentElement;
   const giveUp = () => classList.remove("flat-loading");
   classList.add("flat-loading");
+  classList.add("flat-site"); // here, unlike in Jupyter, the figures may keep their settings in the address
   window.addEventListener("error", (event) => event.target.src?.includes("widget") && giveUp(), true);
   window.addEventListener("load", () => setTimeout(giveUp, 20_000));
 }
