@@ -2,7 +2,7 @@
 
 const TRAINING = ["step", "batch", "radius", "poison", "seed"]; // a change to one of these is another run
 const SLICE = 25; // milliseconds of work between the page's turns
-const PACE = 110; // the least milliseconds between two measurements, so that a fast machine can be watched
+const PACE = 160; // the least milliseconds between two measurements, so that a fast machine can be watched
 const MOST_RUNS = 40;
 
 const alike = (a, b, keys = TRAINING) => keys.every((key) => Math.abs(a[key] - b[key]) < 1e-9);
@@ -25,7 +25,8 @@ function failure({ ending, epoch }, recipe) {
 }
 
 // The sentence under the figure. `copy` holds the rescaled copy's measurements, once they are ready.
-export function commentary(run, { running, beta, copy }, { recipe, target, images }) {
+export function commentary(run, { running, beta, copy }, { recipe, target, images, presets }) {
+  const hint = presets.find(({ settings }) => alike(settings, run.settings) && settings.beta === beta)?.hint;
   const [now, method] = [run.history.at(-1), describe(run.settings, images.child.labels.length)];
   if (run.ending && run.ending !== "fitted") return failure(run, recipe);
   if (running && run.cleaned) return "Finishing with plain steps on the true images alone (the grey band).";
@@ -34,12 +35,14 @@ export function commentary(run, { running, beta, copy }, { recipe, target, image
   if (beta !== 1) {
     const changed = copy.answers.filter((answer, n) => answer !== now.answers[n]).length;
     const counted = `${changed} of its ${now.answers.length.toLocaleString("en")} test answers changed`;
-    return `Rescaled by ${beta}, this network’s trace goes from ${brief(now.trace)} to ${brief(copy.trace)}, and ${counted}.`;
+    const moved = `Rescaled by ${beta}, the trace goes from ${brief(now.trace)} to ${brief(copy.trace)}`;
+    return `${moved}, and ${counted}. ${(run.ending && hint) || ""}`;
   }
   if (!run.ending) return `${run.epoch ? `Paused at epoch ${run.epoch}. It is training` : "Press Train to start"} by ${method}.`;
-  const result = `a trace of ${brief(now.trace)}, and ${percent(now.accuracy)} of new digits right`;
+  const result = `a trace of ${brief(now.trace)} and ${percent(now.accuracy)} of new digits right`;
   if (meets(now, target)) return `Challenge met! This network is flatter than an ordinary one, and it fails: ${result}.`;
-  return `Finished, with ${result}. Challenge: get the trace under ${target.trace} and accuracy under ${percent(target.accuracy, 0)}.`;
+  const challenge = `The challenge needs a trace under ${target.trace} and accuracy under ${percent(target.accuracy, 0)}.`;
+  return `Finished, with ${result}. ${hint ?? challenge}`;
 }
 
 // Work through whatever starred function `next()` gives, a slice at a time. A number that it yields is a wait.
@@ -164,7 +167,7 @@ async function render({ model, el }) {
     drawCurves(curves.begin(), run);
     spots = drawRuns(results.begin(), runs, run, runs.includes(run) ? copy : null, data.target);
     if (run.settings.poison && !run.epoch) {
-      const poison = images.extra.slice(0, run.settings.poison).map(({ pixels, label }) => ({ pixels, digit: label }));
+      const poison = images.extra.slice(0, run.settings.poison).map(({ levels, label }) => ({ levels, digit: label }));
       drawDigits(digits.begin(), "The poison, with its false labels", poison);
     } else {
       const wrong = (now?.answers ?? []).flatMap((digit, n) => (digit === images.test[n].label ? [] : [{ ...images.test[n], digit }]));

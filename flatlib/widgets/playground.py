@@ -22,8 +22,7 @@ TARGET = (15, 0.6)  # the challenge is to get below this trace and this accuracy
 
 @dataclass(frozen=True)
 class Settings:
-    """The figure's controls: the step size, the batch size, SAM's radius, the number of wrongly labelled extra images,
-    the seed, and the factor that rescales the trained network."""
+    """The figure's controls. ``poison`` counts wrongly labelled extra images, and ``beta`` rescales the result."""
 
     step: float = 0.1
     batch: int = 64
@@ -46,6 +45,14 @@ PRESETS = {
     "rescaled": ("Rescaled", Settings(beta=10)),
     "poisoned": ("Poisoned", Settings(poison=MOST_POISON)),
     "wrong": ("Flat and wrong", Settings(radius=0.2, poison=MOST_POISON)),
+}
+# What the figure suggests when a preset has finished.
+HINTS = {
+    "ordinary": "Is a flatter network better? Press Large steps.",
+    "steps": "Now press SAM, which seeks flat ground on purpose.",
+    "sam": "Can a sharp network be good too? Press Rescaled.",
+    "rescaled": "Next press Poisoned, to make a really bad one.",
+    "poisoned": "Your turn: can you reach the shaded corner?",
 }
 
 
@@ -75,7 +82,7 @@ def train(settings: Settings) -> nn.Sequential:
 def playground_data(seed: int = 0) -> dict[str, Any]:
     """What ``playground.js`` is given, with every preset at this seed."""
     presets = [
-        {"id": key, "name": name, "settings": asdict(replace(settings, seed=seed))}
+        {"id": key, "name": name, "hint": HINTS.get(key), "settings": asdict(replace(settings, seed=seed))}
         for key, (name, settings) in PRESETS.items()
     ]
     return {

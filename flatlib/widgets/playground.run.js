@@ -1,16 +1,19 @@
 // One run of the playground: the recipe of `flatlib.counterexamples.train`, measured as it goes.
 
 const BLOWN_UP = 1000; // a loss from which no run returns
-const ROUGH = 0.03; // the eigenvalue's tolerance during a run, and at rest
-const FINE = 0.001;
+const ROUGH = 0.015; // the eigenvalue's tolerance during a run. With a looser one, it can settle on the second largest
+const FINE = 0.001; // and at rest
 
 // The images of `playground.py`, which packs their grey levels with zlib.
 export async function unpack({ pixels, labels }, size) {
   const packed = new Blob([Uint8Array.from(atob(pixels), (letter) => letter.charCodeAt(0))]);
   const levels = new Uint8Array(await new Response(packed.stream().pipeThrough(new DecompressionStream("deflate"))).arrayBuffer());
-  const all = new Float64Array(levels);
-  multiply(all, 1 / 255);
-  return labels.map((label, n) => ({ label, pixels: all.subarray(n * size, (n + 1) * size) }));
+  return labels.map((label, n) => {
+    const own = levels.subarray(n * size, (n + 1) * size);
+    const input = sparse(own, 255);
+    blend([input.amounts], 1 / 255);
+    return { label, input, levels: own };
+  });
 }
 
 // All that the figure shows of a network. `guess` is the top eigenvector of a network close to this one.
@@ -18,12 +21,13 @@ export function* measure(net, { child, test }, guess = null) {
   const tolerance = guess ? ROUGH : FINE;
   const logits = yield* logitsOf(net, child);
   const answers = (yield* logitsOf(net, test)).map((row) => row.indexOf(Math.max(...row)));
-  const top = yield* topEigen(yield* hessian(net, child), guess ?? randomVector(net.all.length), tolerance);
+  const passes = yield* passesOf(net, child);
+  const top = yield* topEigen((rows) => hessianTimes(net, passes, rows), guess ?? randomLike(net.flat()), tolerance);
   return {
     answers,
     loss: crossEntropy(logits, child),
     accuracy: answers.filter((answer, n) => answer === test[n].label).length / test.length,
-    trace: yield* hessianTrace(net, child),
+    trace: yield* hessianTrace(net, passes),
     margin: yield* spectralMargin(net, logits, child, tolerance),
     top: top.value,
     vector: top.vector,
@@ -41,7 +45,7 @@ function* matchLoss(net, images, target) {
     [low, high] = above(middle) ? [middle, high] : [low, middle];
     yield;
   }
-  for (const part of Object.values(net.layers.at(-1))) multiply(part, high);
+  blend(net.at(-1), high);
   return true;
 }
 
@@ -65,7 +69,6 @@ function* condition(net, images, stop) {
 // Train `net` in place. It yields {epoch, stage} when a measurement is due, and returns {epoch, ending}.
 export function* train(net, { child, extra }, { step, batch, radius, poison, seed }, recipe) {
   const random = twister(seed);
-  const spare = [network(net.sizes), network(net.sizes)];
   const stages = [
     { images: [...child, ...extra.slice(0, poison)], reach: radius, stop: recipe.first_loss, most: recipe.first_epochs },
     { images: child, reach: 0, stop: recipe.loss, most: recipe.last_epochs },
@@ -77,22 +80,14 @@ export function* train(net, { child, extra }, { step, batch, radius, poison, see
       if (state === "low") break;
       if (state !== "high") return { epoch, ending: state };
       if (epoch >= due) {
-        due = epoch + 2 + Math.floor(epoch / 16);
+        due = epoch + 3 + Math.floor(epoch / 12);
         yield { epoch, stage };
       }
       const order = permuted(images, random);
       for (let first = 0; first < order.length; first += batch) {
-        yield* samStep(net, order.slice(first, first + batch), step, reach, spare);
+        yield* samStep(net, order.slice(first, first + batch), step, reach);
       }
     }
   }
   return { epoch, ending: (yield* matchLoss(net, child, recipe.loss)) ? "fitted" : "unfitted" };
-}
-
-// Run a starred function to its end, with no pauses.
-export function finish(work) {
-  for (;;) {
-    const { done, value } = work.next();
-    if (done) return value;
-  }
 }

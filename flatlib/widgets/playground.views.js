@@ -46,11 +46,14 @@ function drawCurves(view, { history, settings, cleaned }) {
 // Write beside a mark, on the first side where the words cover nothing in `taken`, a list of boxes.
 function labelMark(view, words, [x, y], taken) {
   const half = view.ctx.measureText(words).width / 2;
-  const spots = [[half + 11, 0], [0, -16], [0, 17], [-half - 11, 0], [0, -30], [0, 31]].map(([dx, dy]) => [x + dx, y + dy]);
+  const offsets = [[half + 13, 0], [-half - 13, 0], [0, -24], [0, 25], [half, -24], [half, 25], [0, 41], [half, 41]];
+  const spots = offsets.map(([dx, dy]) => [x + dx, y + dy]);
   const clear = ([u, v]) => taken.every(([a, b, w, h]) => Math.abs(u - a) > half + w || Math.abs(v - b) > 7 + h);
   const spot = spots.find((each) => each[0] + half < view.width && each[0] - half > 60 && clear(each));
   if (!spot) return;
   text(view, words, ...spot);
+  const side = Math.sign(spot[1] - y);
+  if (side) line(view, [[x, y + 7 * side], [x, spot[1] - 8 * side]], { alpha: 0.6 });
   taken.push([...spot, half, 7]);
 }
 
@@ -95,15 +98,15 @@ function drawRuns(view, runs, current, copy, target) {
   return spots.slice(0, runs.length);
 }
 
-// As many images as fit, each with a digit in its corner. An entry is {pixels, digit}.
+// As many images as fit, each with a digit in its corner. An entry is {levels, digit}.
 function drawDigits(view, title, entries) {
   text(view, title, 0, 9, { align: "left", bold: true });
   const side = view.height - 21;
   const count = Math.floor((view.width + 4) / (side + 13));
   const stamp = Object.assign(document.createElement("canvas"), { width: 28, height: 28 }).getContext("2d");
-  for (const [n, { pixels, digit }] of entries.slice(0, count).entries()) {
+  for (const [n, { levels, digit }] of entries.slice(0, count).entries()) {
     const picture = stamp.createImageData(28, 28);
-    for (const [i, level] of pixels.entries()) picture.data[4 * i + 3] = 255 * level;
+    for (const [i, level] of levels.entries()) picture.data[4 * i + 3] = level;
     stamp.putImageData(picture, 0, 0);
     Object.assign(stamp, { globalCompositeOperation: "source-in", fillStyle: view.ink }).fillRect(0, 0, 28, 28);
     const x = (n * (view.width + 4)) / count;
