@@ -5,6 +5,7 @@ parts:
     numbered: 1
     chapters:
       - file: chapters/toy
+      - file: chapters/playground
       - file: chapters/case
       - file: chapters/rescaling
   - caption: Freedom

@@ -9,9 +9,9 @@
 # %% [markdown]
 # # The case for flatness
 #
-# We dug [the toy's wells](toy.py) ourselves. Is there any reason to believe in flatness when nobody has arranged the
-# ground? There are three. Real minima are astonishingly flat, gradient descent is pushed away from sharp ones, and
-# flatness can *prove* that a network will generalise. This chapter makes that case as strongly as we can.
+# Flatness has just had [a rough five minutes](playground.py). Why, then, do so many people believe in it? There are
+# three good reasons. Real minima are astonishingly flat, gradient descent is pushed away from sharp ones, and flatness
+# can *prove* that a network will generalise. This chapter makes that case as strongly as we can.
 
 # %% tags=["hide-input"]
 import numpy as np
@@ -174,8 +174,9 @@ page.show(
 # %% [markdown]
 # Left alone, training *sharpens* the network. The smallest step never meets its limit. The larger steps do, and are
 # thrown back each time that they cross it. {cite:t}`cohen2021` found this in many networks, and named it the *edge of
-# stability*. Towards the end the network grows sure of its answers, and the curvature sinks below the line. Here is
-# where it ends on three other sets of 250 images, or *resamples*, each with a new seed.
+# stability*. You can [watch it happen in the playground](#playground-steps). Towards the end the network grows sure of
+# its answers, and the curvature sinks below the line. Here is where it ends on three other sets of 250 images, or
+# *resamples*, each with a new seed.
 
 # %%
 ends = pd.DataFrame(columns=list(curves), dtype=float)

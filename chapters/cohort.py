@@ -12,8 +12,9 @@
 # Train one small network on the same images again and again, changing only the random seed. Stop each run when it
 # gets every training image right. **Are the results equally good?**
 #
-# A group of networks that differ only in their seed is a *cohort*. The cells below train three cohorts, which takes
-# about two minutes the first time. After that they are read from a cache.
+# It is the network of [the playground](#playground-ordinary), where you can try a few seeds by hand. A group of
+# networks that differ only in their seed is a *cohort*. The cells below train three cohorts, which takes about two
+# minutes the first time. After that they are read from a cache.
 
 # %%
 import hashlib

@@ -60,7 +60,8 @@ page.show(
 # %% [markdown]
 # We can. The squares at the lower left are flatter than ordinary networks, and get about half of all new images wrong.
 # We can also reach the other three corners, though our sharp, good networks are only mildly sharp. This chapter shows
-# how they were made, and then tries the same on every other measure in the book.
+# how they were made, and then tries the same on every other measure in the book. You can
+# [train a flat, bad one in your browser](#playground-wrong), by the same recipe.
 #
 # The recipes were worked out on resample 0. We then fixed them, with the analysis, and ran them on three other
 # resamples with fresh seeds. That table is **stored**, but the examples below are trained as the page runs.
@@ -143,14 +144,8 @@ def show_table(table, caption):
 
 
 def answers(kind, first=10):
-    said, true = (
-        models[kind](images[:first]).argmax(1).tolist(),
-        truth[:first].tolist(),
-    )
-    pairs = list(zip(said, true, strict=True))
-    captions = [f"{a}" if a == b else f"{a}, not {b}" for a, b in pairs]
-    colours = [plots.GREY if a == b else plots.ORANGE for a, b in pairs]
-    return plots.images(images[:first], captions, names[kind], colours=colours)
+    said = models[kind](images[:first]).argmax(1)
+    return plots.answers(images[:first], said, truth[:first], names[kind])
 
 
 show_table(live, "One network of each kind, from one seed.")

@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 
 import flatlib
-from flatlib import data, page, plots, sweeps
+from flatlib import data, page, plots, sweeps, trials
 from flatlib.pooled import pool
 from flatlib.study.sweep import read_sweep
 
@@ -28,13 +28,7 @@ stored = data.results("elsewhere").query("not diverged")
 stored["points"] = 100 * stored.test_accuracy
 stored["joint_bank_at_first"] = stored.joint_bank_at_1.fillna(stored.joint_bank_at_8)
 
-changes = {
-    **{f"{n} features": f"widths == '64 {n}'" for n in (16, 32, 128)},
-    **{f"{n:,} images": f"child_size == {n}" for n in (1000, 4000)},
-    "Label noise": "label_noise > 0",
-    "CNN with Adam": "architecture == 'cnn'",
-    "Weight decay": "weight_decay > 0",
-}
+changes = trials.CHANGES  # the rule that picks the rows of each
 stored["change"] = "Unchanged"
 for name, rule in changes.items():
     stored.loc[stored.eval(rule), "change"] = name

@@ -10,7 +10,7 @@
 # # Do flat minima explain generalisation?
 
 # %% tags=["remove-input"]
-from flatlib import claims, page, plots, records
+from flatlib import page
 from flatlib.widgets.toy import surface_figure
 
 page.setup()
@@ -22,39 +22,112 @@ surface_figure()
 # landscape shifts a little, and a model in the narrow well is left high on its wall. In the wide well it would hardly
 # notice.
 #
-# That is the popular account of why neural networks *generalise*, which means doing well on data that they were not
-# trained on: training finds flat minima, and flat minima are safe. It is simple, and it has led to an optimiser that
-# works, sharpness-aware minimisation (SAM). But is it true?
+# That is the popular story of why neural networks *generalise*, which means doing well on data that they were not
+# trained on. Training finds flat minima, and flat minima are safe. It is easy to picture, and its advice works. Larger
+# steps, and an optimiser called SAM that seeks out flat ground, [do find flatter minima](#sam-story), and often better
+# networks. A wide enough minimum can even [prove that a network will generalise](#case-bound), if its weights have not
+# travelled far.
 #
-# In "Are Flat Minima an Illusion?", {cite:t}`bennett2026flat` argues that what matters is not the shape of the
-# landscape but how much *freedom* a network has left: how many further labellings its learnt features would still
-# allow. This book tells the popular story, breaks it, builds that alternative from nothing, and reruns the paper's
-# study of 300 networks. Then it puts both ideas on trial.
+# But we drew that landscape ourselves. Does flatness really explain what happens in a network?
 #
-# ## What we found
+# ## The network that breaks the story
 #
-# **Flatness, as usually measured, cannot be the explanation.** Enlarge one layer's weights and shrink the next layer's
-# to match. The network gives the same answers as before, yet
-# [its minimum grows sharper without limit](#rescaling-twelve). We can also train a network that is flatter than usual,
-# and [gets half of new images wrong](#counterexamples-recipe).
+# Here are two small networks that read handwriting. They have the same design, and they fit the same 250 training
+# digits equally well. The second lies in the flatter minimum, so the story says to trust it.
+
+# %% tags=["remove-input"]
+# ruff: noqa: E402
+import pandas as pd
+
+import flatlib
+from flatlib import claims, data, plots, records, trials
+from flatlib.widgets import playground
+
+digits = playground.images()
+images, truth = digits["test"]
+panels, trace, right = [], {}, {}
+for key, title in {
+    "ordinary": "An ordinary network",
+    "wrong": "A flatter one",
+}.items():
+    model = playground.train(playground.PRESETS[key][1])
+    said = model(images).argmax(1)
+    trace[key] = float(flatlib.hessian_trace(model, *digits["child"]))
+    right[key] = (said == truth).double().mean().item()
+    title = f"{title}\nSharpness {trace[key]:.0f}, and {right[key]:.0%} of new digits right"
+    panels.append(plots.answers(images[:10], said[:10], truth[:10], title))
+page.show(
+    *panels,
+    caption="What each network makes of the first ten new digits. Mistakes have an orange frame. Sharpness is the "
+    "curvature of the training error, added up over every weight.",
+    alt="The ordinary network reads nearly all of the ten digits rightly. The flatter one misreads several plain ones.",
+)
+
+# %% [markdown]
+# It gets about half of new digits wrong. We made it so on purpose. We slipped in extra images with false labels, let
+# SAM find a flat place that fitted them too, and then threw those images away. Nothing about it is faked:
+# [you can train it yourself](#playground-wrong), in your browser, in about twenty seconds.
 #
-# **The advice works all the same.** Larger steps and SAM [find flatter minima](#sam-story), and often better networks.
-# A wide enough minimum can even [prove that a network will generalise](#case-bound), if its weights have not travelled
-# far.
+# The story fails in the other direction too. Enlarge one layer's weights, and shrink the next layer's to match. The
+# network gives the same answers as before, yet [its minimum grows sharper without limit](#playground-rescaled). So
+# flatness, as usually measured, is neither enough for a good network nor needed by one.
 #
-# **The paper's measure of freedom does follow accuracy.** Among networks trained alike, the freer ones tend to do
-# better, on [every sample that we tried](#holds-up-resamples) of the paper's experiment. The link is loose.
-# [Cheaper measures](#holds-up-rivals) do as well or better, and the freest of our hundred digit classifiers
-# [ranked about eightieth](#statistics-certificate) for accuracy. And the link
-# [fades in wider networks](#elsewhere-layer).
+# ## The alternative
 #
-# **But that measure is no explanation either.** Our flat, bad network is also freer than usual. And more training data
-# makes a network [better, but less free](#elsewhere-change).
+# In "Are Flat Minima an Illusion?", {cite:t}`bennett2026flat` argues that we are looking at the wrong thing. Forget the
+# landscape, and ask how much *freedom* the network has left. Freeze all of it but the last layer. Hand it a few new
+# images, with any labels that you like. Could it learn those too, without giving up what it knows? A network that can
+# meet more such demands has committed itself to less, and so is likelier to fit whatever the world asks next.
 #
-# We judge two sources. One is the paper, and the other is a popular explanation that was written for the surface
-# above. Here is how their main claims fare, on small networks. The *trace* is the usual measure
-# of sharpness, and the *joint bank score* is the paper's measure of freedom. [The verdicts](verdicts.py) give the
-# evidence for these and for all the others.
+# Rescaling cannot fool this measure, and [we build it from nothing](feasibility.py). The paper's result holds up. Among
+# networks trained alike, the freer ones tend to do better, on [every sample that we tried](#holds-up-resamples) of its
+# experiment. The usual flatness can hardly tell those networks apart. But the link is loose,
+# [cheaper measures](#holds-up-rivals) do as well or better, and it [fades in wider networks](#elsewhere-layer).
+#
+# And what does freedom make of our poisoned networks?
+
+# %% tags=["remove-input"]
+stored = data.results("counterexamples").query("fitted and dataset == 'mnist'")
+kinds = {
+    "ordinary": ("Ordinary", "o", plots.BLUE),
+    "flat_bad": ("Poisoned", "s", plots.ORANGE),
+}
+scales = {
+    "hessian_trace": ("They are flatter", "Sharpness"),
+    "joint_bank": ("They are freer too", "Freedom"),
+}
+panels = []
+for column, (title, label) in scales.items():
+    axes = plots.panel(title, label, "New digits right (%)", ylim=(35, 85))
+    for kind, (name, marker, colour) in kinds.items():
+        rows = stored[stored.kind == kind]
+        axes.plot(
+            rows[column], 100 * rows.test_accuracy, marker, c=colour, label=name
+        )
+    panels.append(axes)
+panels[0].legend(loc="center right", handletextpad=0)
+page.show(
+    *panels,
+    caption="Each mark is a network, from three other samples of training digits. Freedom is the share of a fixed "
+    "list of random demands that the network could still meet.",
+    alt="Poisoned networks lie far below ordinary ones in accuracy. They are mostly less sharp, and mostly freer.",
+)
+
+# %% [markdown]
+# It prefers them: they are also freer than usual. And the surest way to improve a network, more training data, makes it
+# [better, but less free](#elsewhere-change). The paper claims only to rank networks that were trained alike, so neither
+# finding contradicts its experiment. They do show that this freedom is not the whole reason.
+#
+# ## The answer
+#
+# Do flat minima explain generalisation?
+#
+# > **Not by themselves. Flatness is a clue, not an explanation.** A network can be flat and wrong, or sharp and right.
+# > Freedom is a clue too, and can mislead us just as badly. To trust either, you must know how the network was trained.
+#
+# Flatness is a fair clue to which *step size or optimiser* is better. Freedom is a modest clue to which of two narrow
+# networks, *trained the same way*, is better. Our evidence comes from small networks, and a better measure of either
+# kind may yet be found. But of the ten that we tried, [none passes every test](#verdicts-scorecard).
 
 # %% tags=["parameters", "remove-cell"]
 n_findings = 5  # how many of the main claims to show
@@ -63,8 +136,28 @@ n_findings = 5  # how many of the main claims to show
 page.require(isinstance(n_findings, int), "n_findings must be a whole number.")
 book = records.read()
 shown = [claims.CLAIMS[name] for name in claims.HEADLINES[:n_findings]]
-page.say(claims.table(shown, book, evidence=False))
-page.say(records.origin())
+page.say(f"""<details class="flat-verdicts"><summary>The main claims, judged</summary>
+
+{claims.table(shown, book, evidence=False)}
+
+{records.origin()}
+
+</details>""")
+
+# %% tags=["remove-cell"]
+page.check("The second lies in the flatter", trace["wrong"] < 0.8 * trace["ordinary"])
+half = [abs(right["wrong"] - 0.5) < 0.08, right["ordinary"] > 0.7]
+page.check("It gets about half of new digits wrong", half)
+cards = [trials.scorecard(dataset) for dataset in plots.DATASETS]
+rows = pd.concat(cards, axis=1)
+page.check("of the ten that we tried", len(rows) == 10)
+page.check("none passes every test", rows.min(axis=1) < 0)
+clue = rows.loc["hessian_trace", "Setting"] > 0.2
+page.check("Flatness is a fair clue to which step size or optimiser is better", clue)
+modest = rows.loc["joint_bank", "Seed"].between(0.25, 0.45)
+page.check("Freedom is a modest clue", modest)
+hardly = rows.loc[["hessian_trace", "relative_flatness"], "Seed"].abs() < 0.2
+page.check("The usual flatness can hardly tell those networks apart", hardly)
 
 # %% tags=["remove-cell"]
 holds_up = book["holds_up"]
@@ -72,22 +165,17 @@ grades = {name: claims.CLAIMS[name].grade(book) for name in claims.HEADLINES}
 page.check("grows sharper without limit", grades["trace-not-intrinsic"] == "proved")
 page.check("and often better networks", grades["sam-helps"] == "reproduced")
 broken = book["counterexamples"]
-right = [broken["shares"][d]["flat_bad"] for d in plots.DATASETS]
-page.check("flatter than usual", [share["hessian_trace"] < 0.25 for share in right])
-page.check("also freer than usual", [share["joint_bank"] < 0.25 for share in right])
-half = [abs(broken["points"][d]["flat_bad"] - 50) < 8 for d in plots.DATASETS]
-page.check("gets half of new images wrong", half)
+shares = [broken["shares"][d]["flat_bad"] for d in plots.DATASETS]
+page.check("also freer than usual", [share["joint_bank"] < 0.25 for share in shares])
 page.check("can even prove that", max(book["case"]["bound"].values()) < 0.3)
 samples = len(plots.DATASETS) * holds_up["n_resamples"]
 page.check(
     "every sample that we tried", holds_up["positive"]["joint_bank"] == samples
 )
 page.check(
-    "Cheaper measures do as well or better",
+    "cheaper measures do as well or better",
     [holds_up["lead"][d]["agreement"]["mean"] < 0 for d in plots.DATASETS],
 )
-place = book["stats"]["selected_place"]["mnist"]
-page.check("ranked about eightieth for accuracy", abs(place - 80) <= 7)
 away = book["elsewhere"]
 wide = [
     away["seeds"][d]["128 features"]["joint_bank_at_logits"] for d in plots.DATASETS
@@ -100,10 +188,12 @@ page.record(findings_shown=len(shown))
 # %% [markdown]
 # ## Ways to read it
 #
-# You need some Python, linear algebra and gradient descent. Every figure with controls works here in the browser.
+# You could stop here. If you go on, you need some Python, linear algebra and gradient descent. Every figure with
+# controls works in the browser, and keeps its settings in the page's address, so you can share what you find as a link.
 #
 # | If you want | Read |
 # |---|---|
+# | The answer in five minutes, with your own hands | [A real network](playground.py) |
 # | The popular story, and its flaw | [The toy surface](toy.py), [the case for flatness](case.py), then [rescaling](rescaling.py) |
 # | The alternative, from first principles | [Feasibility](feasibility.py), [weakness](weakness.py), [the cohorts](cohort.py), [the bank](bank.py) and [the statistics](stats.py) |
 # | The evidence, as a sceptic | [The verdicts](verdicts.py), then [Does it hold up?](holds_up.py), [SAM on real networks](sam.py), [the counterexamples](counterexamples.py) and [Elsewhere](elsewhere.py) |

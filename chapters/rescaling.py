@@ -26,7 +26,7 @@ rescaling_figure(orbit)
 # The first panel shows the Hessian trace, the sum of curvatures that we met [on the toy](toy.py). It is our measure of
 # sharpness from here on. Only the small blue patch is flatter than the trained network. Head for the bottom right
 # corner and the trace grows more than ten thousand times, while the slice of the loss closes to a crack. Yet not one
-# prediction changes. Even the mistakes are the same mistakes.
+# prediction changes. Even the mistakes are the same mistakes, as they were [in the playground](#playground-rescaled).
 #
 # {cite:t}`dinh2017` pointed this out. {cite:t}`bennett2026flat`, "the paper" from here on, begins its case against
 # flatness by measuring the effect. We shall see how the trick works, repeat the measurement, and ask whether flatness

@@ -10,7 +10,8 @@
 # # SAM and batch size on real networks
 #
 # On [the toy surface](toy.py), noise and SAM led to the flat well, and the flat well generalised better. Does that
-# happen to real networks?
+# happen to real networks? It did once in the playground, with [SAM](#playground-sam) and with
+# [larger steps](#playground-steps), but one run proves little.
 #
 # We trained the study's network with three batch sizes, four step sizes (or *learning rates*) and three SAM radii.
 # Each combination has twenty seeds, on two resamples of each dataset. The trace

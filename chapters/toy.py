@@ -538,7 +538,7 @@ page.table(pd.DataFrame(columns, wells.index), "Gaps and sharpness.", "{:.3f}")
 # *compared with its own width*, and we chose both.
 #
 # Our change of units was contrived, and you might hope that real networks offer nothing like it.
-# [They have one built in](rescaling.py). But first, flatness deserves to have [its best case](case.py) heard.
+# [They have one built in](rescaling.py). But first, try the story for yourself on [a real network](playground.py).
 #
 # ## Exercises
 #

@@ -9,70 +9,58 @@
 # %% [markdown]
 # # Verdicts
 #
-# Do flat minima explain why neural networks generalise? We have followed two texts: a popular explanation built on
-# [the toy surface](toy.py), and the paper of {cite:t}`bennett2026flat`, which offers freedom in its place. It is time
-# to judge them.
+# Do flat minima explain why neural networks generalise?
+#
+# > **Not by themselves. Flatness is a clue, not an explanation.** A network can be flat and wrong, or sharp and right.
+# > Freedom is a clue too, and can mislead us just as badly. To trust either, you must know how the network was trained.
+#
+# This chapter gathers the evidence for that answer. Then it judges, claim by claim, the two texts that we have
+# followed: a popular explanation built on [the toy surface](toy.py), and the paper of {cite:t}`bennett2026flat`.
+#
+# (verdicts-scorecard)=
+# ## Every measure, every test
+#
+# In each column of this card one thing varies, and each row asks whether a measure follows accuracy when it does. The
+# first six rows are kinds of flatness. The joint bank score is the paper's freedom, and the last three are its rivals.
+# An explanation would be blue all the way across.
 
-# %%
+# %% tags=["hide-input"]
 import numpy as np
 
-from flatlib import claims, page, plots, records
+from flatlib import claims, page, plots, records, trials
+from flatlib.widgets.atlas import atlas_figure
 
 page.setup()
 book = records.read()  # what each chapter recorded
+holds_up, sam, study = book["holds_up"], book["sam"], book["stats"]
+atlas_figure()
+
+# %% [markdown]
+# Start in the top row. Under **Setting**, the cloud is just what the popular story promises: flatter networks are
+# better. Now pick **Poison**. It is the same measure and the same kind of network, and the cloud leans the other way.
+# Then go down to the joint bank score, and compare **Seed**, which is the paper's experiment, with **Data**.
+#
+# No row is blue all the way across. Nine of the ten are badly wrong somewhere, on both datasets. The tenth, PAC-Bayes
+# sharpness, says next to nothing about seeds, width or poison. Agreement between networks comes closest, and it
+# explains nothing: it only notices that good networks give the same answers.
+#
+# Be fair to the measures, though. We built [Poison, Capped and Schooled](counterexamples.py) to fool them, and
+# [the paper claims nothing](#elsewhere-change) about networks with different data. The buttons above the card lead to
+# the rest of our experiments, with over 9,700 stored networks in all. The card uses Spearman's correlation throughout,
+# so its numbers differ from those of chapters that count pairs. And **Setting** repeats [our first sweep](sam.py) with
+# fresh seeds, to take the four kinds of flatness that it lacked.
 
 # %% tags=["remove-input"]
 page.say(records.origin())
 
-# %% tags=["hide-input"]
-sam, holds_up, study = book["sam"], book["holds_up"], book["stats"]
-panels = plots.pair(
-    "When a setting changes",
-    "When the seed changes",
-    xlim=(-0.95, 1.45),
-    ylim=(-0.1, 0.5),
-)
-labels = {  # a name goes to the right of its mark, except for these
-    "spectral_margin": ((8, 10), "right"),
-    "parameter_norm": ((0, -16), "center"),
-    "hessian_trace": ((7, -2), "left"),
-    "relative_flatness": ((7, 2), "left"),
-}
-for dataset, axes in panels.items():
-    axes.set_xticks([-0.5, 0, 0.5, 1])
-    axes.axhline(0, color=plots.GREY, linewidth=0.8)
-    axes.axvline(0, color=plots.GREY, linewidth=0.8)
-    for measure, marker in zip([*plots.MEASURES, "agreement"], "osD^vP", strict=True):
-        x = sam["across_settings"][dataset][measure]["mean"]
-        y = sam["kendall"][dataset][measure]["seed"]
-        axes.plot(x, y, marker, c=plots.COLOURS.get(measure, plots.INK), ms=7)
-        offset, align = labels.get(measure, ((7, 0), "left"))
-        words = plots.label(measure)
-        if measure == "parameter_norm":
-            words = words.replace(" ", "\n")
-        place = {"xytext": offset, "textcoords": "offset points"}
-        axes.annotate(words, (x, y), ha=align, va="center", size=8, **place)
-page.show(
-    *panels.values(),
-    caption="How often each measure prefers the more accurate of two networks, from "
-    "the stored sweep of training settings. 1 is always, 0 is a coin toss and −1 never.",
-    alt="Six measures placed by how well they rank settings and how well they rank seeds.",
-)
-
 # %% [markdown]
-# Each measure is placed by [its two Kendall coefficients](#sam-measures). One that explained generalisation would sit
-# far up and to the right. Flatness lies along the bottom: it follows the way that a network was trained, and says
-# little about which of two networks trained alike is better. The margin and the norm have the opposite fault. The
-# joint bank score is modestly right about both, and plain agreement with other networks does at least as well.
-# Agreement explains nothing, so a good place here is not enough.
-#
 # (verdicts-answer)=
-# ## The answer
+# ## What stands, and what falls
 #
-# Do flat minima explain generalisation? **Not by themselves.** Flatness, as it is usually measured, cannot be the
-# explanation. [Rescaling](#rescaling-twelve) makes a network as sharp as we please and changes none of its answers. Nor
-# does a better measure save it. [Poisoned networks](#counterexamples-recipe) are flatter than ordinary ones, even by a
-# measure that rescaling cannot move, and they get about half of new images wrong.
+# Flatness, as it is usually measured, cannot be the explanation. [Rescaling](#rescaling-twelve) makes a network as
+# sharp as we please and changes none of its answers. Nor does a better measure save it.
+# [Poisoned networks](#counterexamples-recipe) are flatter than ordinary ones, even by a measure that rescaling cannot
+# move, and they get about half of new images wrong.
 #
 # Two parts of the story stand. Flatness can buy [a real guarantee](#case-bound), once we also charge for the distance
 # that the weights have travelled. And the advice is sound: [larger steps and SAM](#sam-story) do find flatter minima,
@@ -92,9 +80,6 @@ page.show(
 # [scoring the logits](#holds-up-logits) closes that door. And the step from the score to the theory needs networks to
 # [agree on their anchors](#bank-anchors), as the paper says. Ours almost never do, though making them agree changes
 # most scores little.
-#
-# Both ideas, then, give us something that travels with accuracy, and neither is enough for it. That leaves room for a
-# better measure of either kind, and for other answers in networks larger than ours.
 #
 # (verdicts-table)=
 # ## The claims that matter
@@ -203,25 +188,22 @@ def both(results, *keys):
 
 
 J, trace = "joint_bank", "hessian_trace"
-settings = {
-    m: both(sam["across_settings"], m, "mean") for m in sam["kendall"]["mnist"]
-}
-seeds = {m: both(sam["kendall"], m, "seed") for m in settings}
+cards = {dataset: trials.scorecard(dataset) for dataset in plots.DATASETS}
+low, high = (pick(*cards.values()) for pick in (np.minimum, np.maximum))
 page.check(
-    "Flatness lies along the bottom",
-    [(settings[m] > 0.2) & (seeds[m] < 0.15) for m in (trace, "relative_flatness")],
+    "the cloud is just what the popular story promises", low.Setting[trace] > 0.2
 )
-page.check(
-    "The margin and the norm have the opposite fault",
-    [
-        (settings[m] < 0) & (seeds[m] > 0.2)
-        for m in ("spectral_margin", "parameter_norm")
-    ],
-)
-page.check(
-    "modestly right about both, and plain agreement with other networks does at least",
-    [(kind[J] > 0) & (kind["agreement"] >= kind[J]) for kind in (settings, seeds)],
-)
+page.check("the cloud leans the other way", high.Poison[trace] < -0.5)
+page.check("compare Seed, which is", [low.Seed[J] > 0.25, high.Data[J] < -0.5])
+page.check("No row is blue all the way across", low.min(axis=1) < 0)
+spared = high.index[high.min(axis=1) > -0.4].tolist()
+page.check("Nine of the ten are badly wrong", [len(high) == 10, len(spared) == 1])
+quiet = both(cards, ["Seed", "Width", "Poison"])[:, list(low.index).index(spared[0])]
+silent = [spared == ["pac_bayes_sharpness"], abs(quiet).max() < 0.2]
+page.check("says next to nothing about seeds, width or poison", silent)
+closest = (low > 0.2).sum(axis=1).idxmax() == "agreement"
+page.check("Agreement between networks comes closest", closest)
+page.check("over 9,700 stored networks", len(trials.networks()) > 9700)
 holding = {
     name for name, each in grades.items() if each.startswith(("proved", "rep"))
 }
@@ -293,3 +275,19 @@ page.check("make a network far better, and less free", richer)
 close = {name for name, claim in claims.CLAIMS.items() if claim.close_call}
 page.record(grades={name: grades[name] for name in grades if name not in close})
 page.record_close_calls(close_grades={name: grades[name] for name in sorted(close)})
+
+# %% [markdown]
+# (verdicts-end)=
+# ## What to remember
+#
+# We began with a marker that slid from a narrow well into a wide one. Real training often looks like that. But the
+# picture cannot show *which* wide well we are in, and some of them are terrible. With honest data, flatness and freedom
+# each come with accuracy in some of our tests. When we poisoned the data, both came without it.
+#
+# Our networks were small, and a better measure of either kind may yet be found. When you meet one, ask it what we asked
+# of these. Can I change it without changing the network's answers? Can I build a bad network that it likes?
+# [Your own model](own_model.py) is a good place to start.
+#
+# So, do flat minima explain generalisation?
+#
+# > **Not by themselves. Flatness is a clue, not an explanation.**

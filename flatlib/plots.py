@@ -112,7 +112,7 @@ def images(pixels: Any, captions: Sequence[str], title: str = "", *, columns: in
     """A panel of 28 by 28 images with a caption, and optionally a frame colour, for each."""
     rows = max(1, -(-len(captions) // columns))
     height = 3.6 / columns + 0.17 * max((caption.count("\n") + 1 for caption in captions), default=0)
-    figure = Figure(figsize=(3.6, rows * height + 0.3), layout="constrained")
+    figure = Figure(figsize=(3.6, rows * height + 0.3 + 0.17 * title.count("\n")), layout="constrained")
     figure.suptitle(title, x=0.01, ha="left", size=10, weight="bold")
     for index, (image, caption) in enumerate(zip(pixels, captions, strict=True)):
         axes = figure.add_subplot(rows, columns, index + 1, xticks=[], yticks=[])
@@ -120,6 +120,13 @@ def images(pixels: Any, captions: Sequence[str], title: str = "", *, columns: in
         axes.set_xlabel(caption, size=8.5, labelpad=3)
         axes.spines[:].set(visible=colours is not None, linewidth=3, color=INK if colours is None else colours[index])
     return figure
+
+
+def answers(pixels: Any, said: Any, truth: Any, title: str = "") -> Figure:
+    """A panel of :func:`images`, each with the class that a network gave it. Mistakes have an orange frame."""
+    pairs = list(zip(said.tolist(), truth.tolist(), strict=True))
+    captions = [f"{a}" if a == b else f"{a}, not {b}" for a, b in pairs]
+    return images(pixels, captions, title, colours=[GREY if a == b else ORANGE for a, b in pairs])
 
 
 def forest(axes: Axes, names: Sequence[str], centre: Any, low: Any, high: Any, colours: Any = BLUE) -> Axes:

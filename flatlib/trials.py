@@ -24,11 +24,11 @@ FAMILIES = {
 MEASURES = [measure for family in FAMILIES.values() for measure in family]
 LOGITS = "joint_bank_at_logits"
 _SEED = "A network for each seed"
-_CHANGES = {
+CHANGES = {  # the conditions of elsewhere.csv, each with the rule that picks its rows
     **{f"{n} features": f"widths == '64 {n}'" for n in (16, 32, 128)},
     **{f"{n:,} images": f"child_size == {n}" for n in (1000, 4000)},
     "Label noise": "label_noise > 0",
-    "CNN": "architecture == 'cnn'",
+    "CNN with Adam": "architecture == 'cnn'",
     "Weight decay": "weight_decay > 0",
 }
 _KINDS = {
@@ -98,8 +98,8 @@ def _recipe(kind: str, story: str, name: str = "") -> Trial:
 
 
 def _seeds(condition: str, name: str = "") -> Trial:
-    phrase = {"Label noise": "label noise", "CNN": "a CNN", "Weight decay": "weight decay"}.get(condition, condition)
-    return Trial(name or condition, f"Only the seed varies, with {phrase}.", {_SEED: condition})
+    heading, phrase = ("CNN", "a CNN") if condition == "CNN with Adam" else (condition, condition.lower())
+    return Trial(name or heading, f"Only the seed varies, with {phrase}.", {_SEED: condition})
 
 
 def _task(dataset: str) -> Trial:
@@ -133,11 +133,11 @@ CARDS = {
         _recipe("Schooled", "the pupils of one bad teacher, built to fool agreement"),
         _seeds("128 features", "Seed, wide"),
     ),
-    "Seeds": tuple(_seeds(condition) for condition in _CHANGES if condition != "128 features"),
+    "Seeds": tuple(_seeds(condition) for condition in CHANGES if condition != "128 features"),
     "Other data": tuple(map(_task, ("mnist1d", "landsat", "letters", "dna"))),
     "Changes": (
         _among("Label noise", "Some networks have a fifth of their labels wrong.", "Unchanged", "Label noise"),
-        _among("CNN", "The usual network faces a CNN trained with Adam.", "Unchanged", "CNN"),
+        _among("CNN", "The usual network faces a CNN trained with Adam.", "Unchanged", "CNN with Adam"),
         _among("Weight decay", "Some have weight decay, which hardly moves accuracy.", "Unchanged", "Weight decay"),
         _among("Stopping", "Training stops at no errors, or at a loss of 0.01.", "Protocol", "Stop at 0.01"),
         Trial(
@@ -220,7 +220,7 @@ def _networks() -> pd.DataFrame:
     tables = [
         data.results("resamples").query("not diverged").assign(condition="Protocol"),
         _named(data.results("sensitivity"), retrained, "Rescored").query("condition != 'Rescored'"),
-        _named(data.results("elsewhere"), _CHANGES, "Unchanged"),
+        _named(data.results("elsewhere"), CHANGES, "Unchanged"),
         recipes.assign(condition=recipes.kind.map(_KINDS)),
     ]
     for name in ("settings", "sam"):

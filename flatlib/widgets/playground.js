@@ -2,7 +2,7 @@
 
 const TRAINING = ["step", "batch", "radius", "poison", "seed"]; // a change to one of these is another run
 const SLICE = 25; // milliseconds of work between the page's turns
-const PACE = 160; // the least milliseconds between two measurements, so that a fast machine can be watched
+const PACE = 120; // the least milliseconds between two measurements, so that a fast machine can be watched
 const MOST_RUNS = 40;
 
 const alike = (a, b, keys = TRAINING) => keys.every((key) => Math.abs(a[key] - b[key]) < 1e-9);
@@ -38,7 +38,7 @@ export function commentary(run, { running, beta, copy }, { recipe, target, image
     const moved = `Rescaled by ${beta}, the trace goes from ${brief(now.trace)} to ${brief(copy.trace)}`;
     return `${moved}, and ${counted}. ${(run.ending && hint) || ""}`;
   }
-  if (!run.ending) return `${run.epoch ? `Paused at epoch ${run.epoch}. It is training` : "Press Train to start"} by ${method}.`;
+  if (!run.ending) return `${run.epoch ? `Paused at epoch ${run.epoch}` : "Ready"}. Press Train for ${method}.`;
   const result = `a trace of ${brief(now.trace)} and ${percent(now.accuracy)} of new digits right`;
   if (meets(now, target)) return `Challenge met! This network is flatter than an ordinary one, and it fails: ${result}.`;
   const challenge = `The challenge needs a trace under ${target.trace} and accuracy under ${percent(target.accuracy, 0)}.`;

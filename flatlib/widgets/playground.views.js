@@ -46,7 +46,7 @@ function drawCurves(view, { history, settings, cleaned }) {
 // Write beside a mark, on the first side where the words cover nothing in `taken`, a list of boxes.
 function labelMark(view, words, [x, y], taken) {
   const half = view.ctx.measureText(words).width / 2;
-  const offsets = [[half + 13, 0], [-half - 13, 0], [0, -24], [0, 25], [half, -24], [half, 25], [0, 41], [half, 41]];
+  const offsets = [[half + 13, 0], [-half - 13, 0], [0, -24], [0, 25], [half, -24], [half, 25], [0, 41], [half, 41], [half, -40]];
   const spots = offsets.map(([dx, dy]) => [x + dx, y + dy]);
   const clear = ([u, v]) => taken.every(([a, b, w, h]) => Math.abs(u - a) > half + w || Math.abs(v - b) > 7 + h);
   const spot = spots.find((each) => each[0] + half < view.width && each[0] - half > 60 && clear(each));
@@ -79,7 +79,7 @@ function drawRuns(view, runs, current, copy, target) {
   if (!runs.length) text(view, "Each run will leave a dot here", (left + right) / 2, (top + corner[1]) / 2, { colour: COLOURS.grey });
 
   const spots = shown.map((_, n) => [toX(powers[n]), toY(points[n])]);
-  const taken = [[left + 35, corner[1] + 11, 32, 7], ...spots.map((spot) => [...spot, 5, 5])];
+  const taken = [[left + 35, corner[1] + 11, 32, 7], [left, bottom + 25, view.width, 25], ...spots.map((spot) => [...spot, 5, 5])];
   if (copy) {
     const [from, to] = [spots[runs.indexOf(current)], spots.at(-1)];
     line(view, [from, to], { dash: [3, 3] });

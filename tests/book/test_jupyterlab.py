@@ -18,6 +18,7 @@ from tools.downloads import for_download
 
 PATIENCE = 300_000  # milliseconds
 PICTURE = "(figure) => [...figure.querySelectorAll('canvas')].map((canvas) => canvas.toDataURL()).join()"
+IDLE = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
 DOWNLOAD = """# %% [markdown]
 # # Title
 #
@@ -81,7 +82,7 @@ def test_a_chapter_opens_as_a_notebook_and_a_slider_moves_its_figure(browser, la
     assert "{note}" not in page.locator(".jp-MarkdownCell aside").first.inner_text()
     expect(page.locator(".jp-CodeCell .jp-InputPlaceholder").first).to_be_visible(timeout=PATIENCE)
 
-    page.wait_for_function("jupyterapp.shell.currentWidget.sessionContext.session?.kernel?.status === 'idle'")
+    page.wait_for_function(IDLE)
     page.evaluate("() => { jupyterapp.commands.execute('notebook:run-all-cells'); }")
     page.wait_for_function(
         "(n => n.model.cells.get(n.widgets.findLastIndex((c) => c.model.type === 'code')).executionCount)"
@@ -99,6 +100,26 @@ def test_a_chapter_opens_as_a_notebook_and_a_slider_moves_its_figure(browser, la
     page.evaluate("jupyterapp.commands.execute('docmanager:save')")
     page.wait_for_function("!jupyterapp.shell.currentWidget.context.model.dirty")
     assert "source_hidden" not in (tmp_path / "root/chapters/toy.py").read_text(encoding="utf-8")
+    page.close()
+
+
+def test_the_playground_trains_in_a_notebook_and_leaves_jupyters_address_alone(browser, lab, tmp_path):
+    address, token = lab
+    text = Chapter("playground").source.read_text(encoding="utf-8")
+    opening = text[: text.index("# %% [markdown]", text.index("playground_figure("))]
+    (tmp_path / "root/chapters/playground.py").write_text(opening, encoding="utf-8")
+    page = browser.new_page(viewport={"width": 1280, "height": 1800})
+    page.set_default_timeout(PATIENCE)
+    page.goto(f"{address}lab/tree/chapters/playground.py?token={token}")
+    page.wait_for_function(IDLE)
+    page.evaluate("() => { jupyterapp.commands.execute('notebook:run-all-cells'); }")
+    figure = page.locator(".flat-playground")
+    figure.get_by_role("button", name="Rescaled").click()
+    expect(figure.locator(".flat-message")).to_contain_text("Next press Poisoned", timeout=PATIENCE)
+    expect(figure.locator(".widget-readout").last).to_have_text("10")
+    figure.get_by_role("slider", name="Step size").press("End")
+    expect(figure.locator(".flat-message")).not_to_contain_text("Next press", timeout=PATIENCE)
+    assert "playground.beta" not in page.url
     page.close()
 
 

@@ -127,7 +127,7 @@ def test_every_control_changes_its_figure_from_the_keyboard(file, open_page):
         pictures, readouts = zip(*seen, strict=True)
         assert len(set(pictures)) > 1
         assert len(set(readouts)) > 1
-    assert page.url.endswith(file.name)
+    assert urlsplit(page.url).path.endswith(file.name)
 
 
 def test_the_root_leads_to_the_opening_page_and_search_finds_a_chapter(site, open_page):
