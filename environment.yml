@@ -36,6 +36,7 @@ dependencies:
   - distributed
   # Tests
   - pytest
+  - pytest-xdist
   - hypothesis
   - ruff
   - mypy

@@ -64,9 +64,9 @@ page.show(
 )
 
 # %% [markdown]
-# It gets about half of new digits wrong. We made it so on purpose. We slipped in extra images with false labels, let
-# SAM find a flat place that fitted them too, and then threw those images away. Nothing about it is faked:
-# [you can train it yourself](#playground-wrong), in your browser, in about twenty seconds.
+# The flatter network gets about half of new digits wrong. We *poisoned* it on purpose: we slipped in extra images with
+# false labels, let SAM find a flat place that fitted them too, and then threw those images away. Nothing about it is
+# faked: [you can train it yourself](#playground-wrong), in your browser, in about twenty seconds.
 #
 # The story fails in the other direction too. Enlarge one layer's weights, and shrink the next layer's to match. The
 # network gives the same answers as before, yet [its minimum grows sharper without limit](#playground-rescaled). So
@@ -147,7 +147,7 @@ page.say(f"""<details class="flat-verdicts"><summary>The main claims, judged</su
 # %% tags=["remove-cell"]
 page.check("The second lies in the flatter", trace["wrong"] < 0.8 * trace["ordinary"])
 half = [abs(right["wrong"] - 0.5) < 0.08, right["ordinary"] > 0.7]
-page.check("It gets about half of new digits wrong", half)
+page.check("gets about half of new digits wrong", half)
 cards = [trials.scorecard(dataset) for dataset in plots.DATASETS]
 rows = pd.concat(cards, axis=1)
 page.check("of the ten that we tried", len(rows) == 10)

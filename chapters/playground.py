@@ -12,29 +12,7 @@
 # Are flatter minima really better? [The toy](toy.py) said so, but we dug its wells ourselves. Here a network with
 # 50,850 weights learns to read handwriting as you watch, and you can find out in five minutes. Press **Ordinary** to
 # begin.
-
-# %% tags=["parameters"]
-seed = 0  # picks the starting weights and the order of the images
-n_seeds = 3  # for the check in PyTorch, further down
-
-# %% tags=["hide-input"]
-# ruff: noqa: E402
-from dataclasses import replace
-
-import numpy as np
-import pandas as pd
-import torch
-from torch.nn.functional import cross_entropy
-
-import flatlib
-from flatlib import data, networks, page, plots
-from flatlib.widgets import playground
-
-page.setup()
-page.require_count(0, 1000, seed=seed)
-page.require_count(1, 20, n_seeds=n_seeds)
-
-# %% [markdown]
+#
 # (playground-ordinary)=
 # (playground-steps)=
 # (playground-sam)=
@@ -43,7 +21,11 @@ page.require_count(1, 20, n_seeds=n_seeds)
 # (playground-wrong)=
 
 # %% tags=["remove-input"]
-playground.playground_figure(seed)
+from flatlib import page
+from flatlib.widgets import playground
+
+page.setup()
+playground.playground_figure()
 
 # %% [markdown]
 # ## Five experiments
@@ -105,6 +87,25 @@ playground.playground_figure(seed)
 #
 # The figure is written in JavaScript, from scratch. Let us run the same experiments in PyTorch, with the same starting
 # weights and the same batches.
+
+# %% tags=["parameters"]
+seed = 0  # picks the starting weights and the order of the images
+n_seeds = 3  # how many to try, counting from that one
+
+# %% tags=["hide-input"]
+# ruff: noqa: E402
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import torch
+from torch.nn.functional import cross_entropy
+
+import flatlib
+from flatlib import data, networks, plots
+
+page.require_count(0, 1000, seed=seed)
+page.require_count(1, 20, n_seeds=n_seeds)
 
 # %%
 digits = playground.images()

@@ -11,7 +11,7 @@ from typing import Any
 from filelock import FileLock
 from jupyter_book.sphinx import build_sphinx
 
-from . import vendor
+from . import schedule, vendor
 from .chapters import ROOT, BookError, all_chapters, contents, executed
 
 SITE = ROOT / "_build" / "html"
@@ -26,8 +26,7 @@ def every_page() -> list[str]:
 def build() -> Path:
     """Run the chapters that are out of date, then write every page afresh. A warning is an error."""
     repository(), published()  # a bad setting is refused before any chapter runs
-    for chapter in all_chapters():
-        executed(chapter)
+    schedule.run_all(all_chapters())
     if not _sphinx(SITE, {}):
         raise BookError("the build failed: see the warnings above")
     return SITE

@@ -3,6 +3,7 @@
 from typing import Any
 
 import pandas as pd
+from ipywidgets import VBox
 
 from .. import page, plots, trials
 from ..catalogue import TABLE
@@ -11,7 +12,7 @@ from .live import choice, live_figure, toggle
 _KEYS = ["condition", "dataset", "resample"]
 
 
-def atlas_figure() -> Any:
+def atlas_figure() -> VBox:
     """The cards of :func:`flatlib.trials.scorecard`, beside the networks of the cell that the reader picks."""
     cohorts = dict(list(trials.networks().groupby(_KEYS)))
     places = {key: place for place, key in enumerate(cohorts)}

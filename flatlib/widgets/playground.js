@@ -33,9 +33,9 @@ export function commentary(run, { running, beta, copy }, { recipe, target, image
   if (running) return `Training by ${method}.${run.epoch > 600 ? " It is stuck or slow: you may want other settings." : ""}`;
   if (beta !== 1 && !copy) return `Rescaling by ${beta}…`;
   if (beta !== 1) {
-    const changed = copy.answers.filter((answer, n) => answer !== now.answers[n]).length;
+    const changed = copy.answers.filter((answer, n) => answer !== copy.original.answers[n]).length;
     const counted = `${changed} of its ${now.answers.length.toLocaleString("en")} test answers changed`;
-    const moved = `Rescaled by ${beta}, the trace goes from ${brief(now.trace)} to ${brief(copy.trace)}`;
+    const moved = `Rescaled by ${beta}, the trace goes from ${brief(copy.original.trace)} to ${brief(copy.trace)}`;
     return `${moved}, and ${counted}. ${(run.ending && hint) || ""}`;
   }
   if (!run.ending) return `${run.epoch ? `Paused at epoch ${run.epoch}` : "Ready"}. Press Train for ${method}.`;
@@ -125,8 +125,8 @@ async function render({ model, el }) {
     if (!run.history.length) yield* note(0);
     const { beta } = settings();
     if (beta !== 1 && run.ending !== "exploded") {
-      if (!run.ending && run.epoch) run.history[run.history.length - 1] = { ...(yield* measure(run.net, images)), epoch: run.epoch };
-      copy = yield* measure(rescaled(run.net, beta), images);
+      const original = run.ending ? run.history.at(-1) : yield* measure(run.net, images); // a pause can fall anywhere
+      copy = { original, ...(yield* measure(rescaled(run.net, beta), images)) };
     }
     looking = null;
     draw();

@@ -2,11 +2,12 @@
 
 import base64
 import zlib
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import torch
+from ipywidgets import SelectionSlider, VBox
 from torch import nn
 
 from .. import counterexamples, data
@@ -79,10 +80,10 @@ def train(settings: Settings) -> nn.Sequential:
     return counterexamples.train(digits["child"], recipe, extra=extra, seed=settings.seed)
 
 
-def playground_data(seed: int = 0) -> dict[str, Any]:
-    """What ``playground.js`` is given, with every preset at this seed."""
+def playground_data() -> dict[str, Any]:
+    """What ``playground.js`` is given."""
     presets = [
-        {"id": key, "name": name, "hint": HINTS.get(key), "settings": asdict(replace(settings, seed=seed))}
+        {"id": key, "name": name, "hint": HINTS.get(key), "settings": asdict(settings)}
         for key, (name, settings) in PRESETS.items()
     ]
     return {
@@ -95,10 +96,10 @@ def playground_data(seed: int = 0) -> dict[str, Any]:
     }
 
 
-def playground_figure(seed: int = 0) -> Any:
-    """A network that trains as the reader watches, from this seed at first."""
+def playground_figure() -> VBox:
+    """A network that trains as the reader watches."""
 
-    def among(label: str, key: str) -> Any:
+    def among(label: str, key: str) -> SelectionSlider:
         words = ["all" if value == ALL else f"{value:g}" for value in STOPS[key]]
         return stops(label, words, STOPS[key].index(getattr(Settings, key)))
 
@@ -107,12 +108,12 @@ def playground_figure(seed: int = 0) -> Any:
         "batch": among("Batch size", "batch"),
         "radius": slider("SAM radius", 0.0, 0, 0.3, 0.05),
         "poison": slider("Poisoned images", 0, 0, MOST_POISON, 25),
-        "seed": slider("Seed", seed, 0, max(20, seed), 1),
+        "seed": slider("Seed", 0, 0, 20, 1),
         "beta": among("Rescale by β", "beta"),
     }
     return live_figure(
         "playground",
-        playground_data(seed),
+        playground_data(),
         controls,
         caption=f"A network learns to read 250 handwritten digits, here in your browser, and is tested on {N_TEST:,} "
         "others. An epoch is one pass through its training images. Each finished run leaves a dot, or a square if it "

@@ -27,7 +27,8 @@ def load(page, address, figures=1):
 
 
 def with_query(page, **settings):
-    return f"{page.url.partition('?')[0]}?{urlencode({key.replace('_', '.', 1): value for key, value in settings.items()})}"
+    named = {key.replace("_", ".", 1): value for key, value in settings.items()}
+    return f"{page.url.partition('?')[0]}?{urlencode(named)}"
 
 
 @pytest.mark.parametrize(

@@ -140,7 +140,7 @@ def test_the_measures_of_a_trained_network_on_the_pages_own_digits(js, data):
 
 
 def test_both_stages_of_a_poisoned_run_take_pytorchs_steps(js, data):
-    """A few epochs of each, since rounding grows in a long run. The final loss is out of reach, so nothing is scaled."""
+    """A few epochs of each, since rounding grows in a long run. The last loss is out of reach, so none is matched."""
     settings = playground.Settings(step=0.2, batch=32, radius=0.1, poison=75, seed=3)
     short = data | {"recipe": data["recipe"] | {"first_epochs": 3, "last_epochs": 2}}
     body = (
