@@ -1,6 +1,7 @@
 # Every target sets up .venv/ first. docs/building.md describes the targets and their variables.
 PY := .venv/bin/python
 PORT ?= 8000
+PYTEST := OMP_NUM_THREADS=1 $(PY) -m pytest -n auto --dist worksteal
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 .NOTPARALLEL:
@@ -18,10 +19,10 @@ lint: env
 	$(PY) -m mypy
 
 check: lint
-	$(PY) -m pytest -m "not slow and not book"
+	$(PYTEST) -m "not slow and not book"
 
 test: lint book
-	$(PY) -m pytest
+	$(PYTEST)
 
 serve: book
 	$(PY) -m http.server $(PORT) --bind 127.0.0.1 --directory _build/html
@@ -46,4 +47,4 @@ results: env
 
 benchmarks: env
 	$(PY) -m pip install --quiet --editable ".[bench]"
-	set -e; for name in $(or $(NAME),bank scaling study curvature resnet); do $(PY) -m benchmarks.$$name; done
+	set -e; for name in $(or $(NAME),bank scaling study curvature resnet playground); do $(PY) -m benchmarks.$$name; done

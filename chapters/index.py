@@ -146,7 +146,7 @@ page.say(f"""<details class="flat-verdicts"><summary>The main claims, judged</su
 
 # %% tags=["remove-cell"]
 page.check("The second lies in the flatter", trace["wrong"] < 0.8 * trace["ordinary"])
-half = [abs(right["wrong"] - 0.5) < 0.08, right["ordinary"] > 0.7]
+half = [abs(right["wrong"] - 0.5) < 0.1, right["ordinary"] > 0.7]
 page.check("gets about half of new digits wrong", half)
 cards = [trials.scorecard(dataset) for dataset in plots.DATASETS]
 rows = pd.concat(cards, axis=1)

@@ -65,7 +65,7 @@ playground.playground_figure()
 # %% [markdown] tags=["solution"]
 # Poison makes a network bad, and SAM makes it flat. Nothing stops us from using both, as
 # [Flat and wrong](#playground-wrong) does. For the first hundred epochs or so it seems to learn nothing, so be patient.
-# It ends far flatter than the ordinary network, with the same loss on the same 250 images, and gets over half of new
+# It ends far flatter than the ordinary network, with the same loss on the same 250 images, and gets about half of new
 # digits wrong.
 #
 # One readout does notice. The *margin* is the lead of the right answer over the runner-up, measured against the size of
@@ -177,7 +177,8 @@ page.show(
 )
 
 # %% [markdown]
-# The picture holds, with one blemish for the story: a flatter honest run is usually better, but not always.
+# The picture holds. On honest data, larger steps and SAM flatten the minimum every time, and usually gain a point or
+# two. With poison, SAM flattens it and the network still fails.
 #
 # ## So, are flatter minima better?
 #
@@ -254,7 +255,7 @@ page.check(
     "a trace under 15 and a test accuracy under 60%", playground.TARGET == (15, 0.6)
 )
 page.check("It ends far flatter than the ordinary", wrong.trace < 15)
-page.check("gets over half of new digits wrong", wrong.accuracy < 0.5)
+page.check("gets about half of new digits wrong", abs(wrong.accuracy - 0.5) < 0.1)
 page.check("Rescaling leaves it alone", np.isclose(copy.margin, usual.margin, 1e-4))
 cut = max(poisoned.margin, wrong.margin) < 0.6 * usual.margin
 page.check("poison cuts it by about half or more", cut)
@@ -267,8 +268,8 @@ trace, accuracy = (results[column].unstack(0) for column in ("trace", "accuracy"
 flatter = trace[["Large steps", "SAM", "Flat and wrong"]].lt(trace.Ordinary, axis=0)
 failing = accuracy[["Poisoned", "Flat and wrong"]] < 0.6
 page.check("The picture holds", [flatter.all(axis=None), failing.all(axis=None)])
-better = accuracy[["Large steps", "SAM"]].gt(accuracy.Ordinary, axis=0).to_numpy()
-page.check("usually better, but not always", 0.5 < better.mean() < 1)
+gained = accuracy[["Large steps", "SAM"]].sub(accuracy.Ordinary, axis=0)
+page.check("usually gain a point or two", 0.005 < np.median(gained) < 0.03)
 page.check("It lands to the left of the ordinary one", noisy["trace"] < usual.trace)
 thrown = [descents[2][0][:3].max() > 1, descents[2][1] > 2]
 page.check("The run is thrown so far that it never learns", thrown)

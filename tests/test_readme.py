@@ -8,7 +8,8 @@ from flatlib.claims import CLAIMS
 from flatlib.claims.grading import pair
 from flatlib.page import signs
 
-TEXT = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
+ROOT = Path(__file__).parents[1]
+TEXT = (ROOT / "README.md").read_text(encoding="utf-8")
 FINDINGS = " ".join(TEXT.split("## Findings")[1].split("\n## ")[0].split())
 
 
@@ -61,3 +62,16 @@ def test_the_findings_in_words_are_the_baselines_decisions():
     assert len(book["elsewhere"]["seeds"]) == 6
     assert book["holds_up"]["logit_verdicts"]["changed"] == 0
     assert book["holds_up"]["logit_scores"]["Logits, silent units"] == book["holds_up"]["silent_scores"]["before"]
+
+
+def test_the_opening_page_and_the_verdicts_give_the_readmes_answer_and_the_book_ends_on_it():
+    def quoted(text):
+        return [
+            " ".join(re.sub("(?m)^(# )?>", "", block).split()) for block in re.findall("(?m)(?:^(?:# )?> .*\n)+", text)
+        ]
+
+    index, verdicts = ((ROOT / "chapters" / f"{name}.py").read_text(encoding="utf-8") for name in ("index", "verdicts"))
+    (answer,), (opening, closing) = quoted(TEXT), quoted(verdicts)
+    assert quoted(index) == [answer] == [opening]
+    assert answer.startswith(closing)
+    assert verdicts.rstrip().endswith(closing)

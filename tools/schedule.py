@@ -1,7 +1,7 @@
 """Run the chapters side by side, as far as the cores and the memory allow."""
 
 import os
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from multiprocessing import get_context
 
 import psutil
@@ -35,11 +35,15 @@ def _side_by_side(chapters: list[Chapter]) -> None:
     count = min(len(chapters), workers(CHAPTER_BYTES))
     cores = resources.usable_cores() // count
     with ProcessPoolExecutor(count, get_context("spawn")) as pool:
-        try:
-            for job in as_completed([pool.submit(_run, chapter, cores) for chapter in chapters]):
-                job.result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+        running: set[Future[None]] = set()
+        for chapter in chapters:
+            if len(running) == count:
+                done, running = wait(running, return_when=FIRST_COMPLETED)
+                for job in done:
+                    job.result()
+            running.add(pool.submit(_run, chapter, cores))
+        for job in running:
+            job.result()
 
 
 def _run(chapter: Chapter, cores: int) -> None:

@@ -1,0 +1,10 @@
+"""`pytest -n auto` runs as many tests side by side as the cores and the memory allow."""
+
+import pytest
+
+from tools import schedule
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    return schedule.workers(schedule.TEST_BYTES)
