@@ -39,7 +39,8 @@ def as_floats(value: Any, name: str, ndim: int) -> Floats:
 def as_indices(value: Any, name: str, ndim: int = 1, *, below: int | None = None) -> Ints:
     """Return labels or row numbers as contiguous int64, each in ``range(below)``. Whole floats pass."""
     array = _with_axes(as_numbers(value, name), name, ndim)
-    array = array.astype(np.float64) if array.dtype.kind in "bf" else array
+    if array.dtype.kind in "bf":
+        array = array.astype(np.float64)
     limit = 2**53 if below is None else below
     for bad, cause in (
         (array != np.floor(array), "must be whole numbers"),

@@ -95,7 +95,8 @@ def extra_images(dataset: str, resample: int, recipe: Recipe) -> Sample:
     if recipe.extra_labels == "wrong":
         labels = (labels + np.random.RandomState(resample).randint(1, data.N_CLASSES, len(labels))) % data.N_CLASSES
     if recipe.extra_labels == "taught":
-        split, top = data.split(dataset, resample=resample), np.arange(28 * 28) < 28 * 11
+        split = data.split(dataset, resample=resample)
+        top = np.arange(28 * 28) < 28 * 11
         child = torch.tensor(split.child_inputs * top), torch.tensor(split.child_labels)
         teacher = train(child, Recipe(recipe.learning_rate, loss=FIRST_LOSS), seed=0)
         labels = teacher(torch.tensor(images * top)).argmax(1).numpy()
@@ -107,10 +108,12 @@ def train(child: Sample, recipe: Recipe, *, extra: Sample | None = None, seed: i
 
     A ``ValueError`` says if it cannot be brought to the recipe's loss.
     """
-    model, shuffler = initial_network(seed), torch.Generator().manual_seed(seed)
+    model = initial_network(seed)
+    shuffler = torch.Generator().manual_seed(seed)
     both = child if extra is None else (torch.cat([child[0], extra[0]]), torch.cat([child[1], extra[1]]))
-    stages = (both, recipe.radius, FIRST_LOSS, recipe.first_epochs), (child, 0.0, recipe.loss, recipe.last_epochs)
-    for (x, y), radius, stop, epochs in stages:
+    first = (both, recipe.radius, FIRST_LOSS, recipe.first_epochs)
+    last = (child, 0.0, recipe.loss, recipe.last_epochs)
+    for (x, y), radius, stop, epochs in (first, last):
         for _ in range(epochs):
             if not _loss(model, x, y) > stop:  # or it has diverged
                 break
@@ -134,7 +137,8 @@ def sam_step(model: nn.Module, x: Tensor, y: Tensor, learning_rate: float, radiu
 
     slope = gradient()
     if radius:
-        uphill, reach = slope, radius / (float(torch.stack([part.norm() for part in slope]).norm()) + 1e-12)
+        uphill = slope
+        reach = radius / (float(torch.stack([part.norm() for part in slope]).norm()) + 1e-12)
         move(uphill, reach)
         slope = gradient()
         move(uphill, -reach)
@@ -175,7 +179,8 @@ def _loss(model: nn.Module, x: Tensor, y: Tensor) -> float:
 def _constrain(model: nn.Sequential, recipe: Recipe) -> None:
     layers = [layer for layer in model if isinstance(layer, nn.Linear)]
     for layer in layers:
-        weight, bias = layer.weight, layer.bias
+        weight = layer.weight
+        bias = layer.bias
         if recipe.norm:
             factor = recipe.norm / (len(layers) * (weight.square().sum() + bias.square().sum())).sqrt()
             weight.mul_(factor)

@@ -53,7 +53,8 @@ def read_problem(
     **options: Unpack[Options],
 ) -> Problem:
     """Run the model on the sets, whose first is labelled and whose last is the probes, unless they are too large."""
-    sizes, present = [], set()
+    sizes = []
+    present = set()
     for rows in sets:  # a few rows of each set show most faults, and the size of the problem
         with running(model, rows, **options) as run:
             if rows is sets[0]:
@@ -74,13 +75,17 @@ def read_problem(
     parts = []
     for rows, size in zip(sets, sizes, strict=True):
         with running(model, rows, **options) as run:
-            tick, done = stage(rows.name), 0
+            tick = stage(rows.name)
+            done = 0
             for reading in read(run, rows, head, layer):
                 labels = run.classes(reading.batch) if rows is sets[0] else reading.logits.argmax(1)
                 parts.append((reading.features, reading.logits, labels))
-                tick(done := done + len(labels), size)
+                done += len(labels)
+                tick(done, size)
     features, logits, labels = map(torch.cat, zip(*parts, strict=True))
-    features, kept = _free(logits) if layer == "logits" else features, torch.ones(sum(sizes[:-1]), dtype=torch.bool)
+    if layer == "logits":
+        features = _free(logits)
+    kept = torch.ones(sum(sizes[:-1]), dtype=torch.bool)
     problem = Problem(features, logits, labels[: len(kept)], kept, bank, run.dtype)
     kept[: sizes[0]] = ~mask if mask.ndim else problem.right[: sizes[0]] | ~mask
     return problem
@@ -111,7 +116,7 @@ def find_cure(problem: Problem, score: float) -> str:
         few = Bank(bank.probes[:TRIAL_PATHS], bank.labels[:TRIAL_PATHS], bank.orders, bank.n_classes)
         trial, _ = replace(changed, bank=few).judge()
         if trial.lower > 0 and trial.upper < 1:
-            why = f" The model gets {wrong} child inputs wrong." * ("drop_mistakes=True" in arguments)
+            why = f" The model gets {wrong} child inputs wrong." if "drop_mistakes=True" in arguments else ""
             return f"Pass {' and '.join(arguments)}, which scores about {trial.lower:.2f} on a sample of the bank.{why}"
     more = "more child inputs or probes" if score else "fewer child inputs, or a wider layer"
     return f'No choice of layer="logits", drop_mistakes=True and other orders helps. Use {more}.'
@@ -119,7 +124,8 @@ def find_cure(problem: Problem, score: float) -> str:
 
 def _changes(problem: Problem, wrong: int) -> Iterator[tuple[list[str], Problem]]:
     """Problems to try, each with the arguments that pose it. The bank is changed last."""
-    n_classes, n_probes = problem.bank.n_classes, len(problem.features) - len(problem.labels)
+    n_classes = problem.bank.n_classes
+    n_probes = len(problem.features) - len(problem.labels)
     ways: list[tuple[list[str], Problem]] = [([], problem)]
     if n_classes < problem.features.shape[1]:
         ways.append((['layer="logits"'], replace(problem, features=_free(problem.logits))))

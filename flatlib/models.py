@@ -104,7 +104,8 @@ def _unlabelled(anchors: Any, probes: Any, batch_size: int | None) -> dict[str, 
 @contextmanager
 def _stages(total: int, shown: bool) -> Iterator[Callable[[str], Callable[[int, int], object]]]:
     """One bar over several stages. Each call of what it yields starts a stage and returns that stage's callback."""
-    layout, started = "{desc}{percentage:3.0f}%|{bar}| {elapsed}", count()
+    layout = "{desc}{percentage:3.0f}%|{bar}| {elapsed}"
+    started = count()
     with tqdm(total=total, delay=BAR_DELAY, leave=False, disable=not shown, miniters=0, bar_format=layout) as bar:
 
         def stage(name: str) -> Callable[[int, int], object]:
@@ -135,9 +136,10 @@ class Comparison(pd.DataFrame):
 
     def _repr_html_(self) -> str:
         concerned: dict[str, list[str]] = {}
-        for name, notes in self["notes"].items() if "notes" in self else ():
-            for note in notes.splitlines() if isinstance(notes, str) else ():
-                concerned.setdefault(note, []).append(str(name))
+        for name, notes in self.get("notes", {}).items():
+            if isinstance(notes, str):
+                for note in notes.splitlines():
+                    concerned.setdefault(note, []).append(str(name))
         table = self.drop(columns="notes", errors="ignore")
         return (
             '<div class="tex2jax_ignore mathjax_ignore"><div style="overflow-x:auto" tabindex="0">'
@@ -194,7 +196,8 @@ def measure_model(
     parameter_norm       5
     joint_bank: it needs probe_inputs
     """
-    chosen, found = _chosen(measures, options, together=False), Measures()
+    chosen = _chosen(measures, options, together=False)
+    found = Measures()
     child = as_rows(child_inputs, child_labels, batch_size, "child_inputs")
     if chosen != ["parameter_norm"]:
         with suppress(UnsupportedModel), running(model, child, **_shared(options)) as run:
@@ -213,14 +216,15 @@ def measure_model(
                 found.notes[name] = str(error)
                 continue
             found |= TABLE[name].cells(result)
-            found.notes |= {name: result.reason} if getattr(result, "reason", None) else {}
+            if reason := getattr(result, "reason", None):
+                found.notes[name] = reason
     return found
 
 
 def _chosen(measures: Sequence[str] | None, options: Mapping[str, Any], together: bool) -> list[str]:
     known = [*SHARED_OPTIONS, "layer", "drop_mistakes", "products", "steps", "draws", "seed"]
-    for key in options.keys() - known:
-        raise TypeError(f"unknown option {key!r}: the measures take {', '.join(known)}")
+    if unknown := [key for key in options if key not in known]:
+        raise TypeError(f"unknown option {unknown[0]!r}: the measures take {', '.join(known)}")
     chosen = _usual(together) if measures is None else choose(measures)
     if not chosen:
         raise ValueError("measures must name at least one measure")
@@ -274,13 +278,15 @@ def compare_models(
     named = dict(models.items() if isinstance(models, Mapping | nn.ModuleDict) else enumerate(models))
     if not named or not all(isinstance(model, nn.Module) for model in named.values()):
         raise ValueError("models must hold at least one torch.nn.Module, and nothing else")
-    chosen, sets = _chosen(measures, options, together=True), _unlabelled(anchor_inputs, probe_inputs, batch_size)
+    chosen = _chosen(measures, options, together=True)
+    sets = _unlabelled(anchor_inputs, probe_inputs, batch_size)
     if options.get("drop_mistakes") is True and "joint_bank" in chosen:
         child_inputs = as_rows(child_inputs, child_labels, batch_size, "child_inputs", ordered=True)
         wrong = _predictions(named, [child_inputs], _shared(options), mistakes=True)
         options["drop_mistakes"] = (wrong == 1).any(0) if (wrong >= 0).any() else True
     options |= {"head": head, "bank": bank, "batch_size": batch_size, "progress": progress, "measures": chosen}
-    data, rows = (child_inputs, child_labels, sets.get("anchor_inputs"), sets.get("probe_inputs")), []
+    data = (child_inputs, child_labels, sets.get("anchor_inputs"), sets.get("probe_inputs"))
+    rows = []
     with _stages(len(named), progress) as stage:
         for name, model in named.items():
             stage(f"model {name!r}")
@@ -289,9 +295,11 @@ def compare_models(
     for column in (name for name in chosen if TABLE[name].together):
         values = TABLE[column].function(_predictions(named, list(sets.values()), _shared(options)))
         for found, value in zip(rows, values, strict=True):
-            found[column], found.notes[column] = value, "it needs probe_inputs, and two models that can classify them"
+            found[column] = value
             if np.isfinite(value):
                 del found.notes[column]
+            else:
+                found.notes[column] = "it needs probe_inputs, and two models that can classify them"
     cells = [{**row, "notes": "\n".join(f"{key}: {note}" for key, note in row.notes.items())} for row in rows]
     columns = [column for name in chosen for column in (name, *TABLE[name].columns)]
     return Comparison(cells, pd.Index(list(named), name="model", tupleize_cols=False), [*columns, "notes"])

@@ -68,7 +68,8 @@ def weighted_conflict(inputs: Ints, rivals: Ints, weights: Floats) -> Conflict:
 
 def least_margin(scores: Floats, labels: Ints) -> float:
     """The smallest lead of an input's label over a rival, from scores of shape (classes, inputs)."""
-    own, rivals = (labels, np.arange(len(labels))), scores.copy()
+    own = (labels, np.arange(len(labels)))
+    rivals = scores.copy()
     rivals[own] = -np.inf
     return float((scores[own] - rivals.max(axis=0, initial=-np.inf)).min(initial=np.inf))
 
@@ -80,7 +81,9 @@ def proves_feasible(points: Floats, labels: Ints, head: Floats) -> bool:
 
 def proves_infeasible(points: Floats, labels: Ints, conflict: Conflict) -> bool:
     """Whether the weights are a distribution over real constraints whose normals cancel to within the resolution."""
-    own, rivals, weights = labels[conflict.inputs], conflict.rivals, conflict.weights
+    own = labels[conflict.inputs]
+    rivals = conflict.rivals
+    weights = conflict.weights
     shares = weights.tolist()
     if not (abs(sum(shares) - 1) < 1e-9 and min(shares) >= 0) or np.count_nonzero(own == rivals):
         return False

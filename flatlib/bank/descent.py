@@ -18,7 +18,8 @@ def class_sums(points: Floats, labels: Ints, n_classes: int) -> Floats:
 
 def shortfalls(points: Floats, labels: Ints, head: Floats) -> Floats:
     """How far each margin is below 1, as (classes, inputs)."""
-    scores, own = head @ points.T, (labels, np.arange(len(labels)))
+    scores = head @ points.T
+    own = (labels, np.arange(len(labels)))
     short = np.maximum(1 - scores[own] + scores, 0)
     short[own] = 0
     return short
@@ -33,7 +34,8 @@ def descend(points: Floats, labels: Ints, head: Floats, steps: int) -> Floats:
     def loss(flat: Floats) -> tuple[float, Floats]:
         nonlocal worst
         slopes = shortfalls(points, labels, flat.reshape(head.shape))
-        value, worst = np.vdot(slopes, slopes) / 2, slopes.max()
+        value = np.vdot(slopes, slopes) / 2
+        worst = slopes.max()
         slopes[labels, np.arange(len(labels))] = -slopes.sum(axis=0)
         return float(value), (slopes @ points).ravel()
 

@@ -16,13 +16,16 @@ class Driver:
     """Runs the kernel on the first points of one list, which is a fixed base followed by the current path."""
 
     def __init__(self, n_base: int, n_inputs: int, n_classes: int, width: int) -> None:
-        self.n_base, self.shape, self.warm = n_base, (n_inputs, n_classes, width), False
+        self.n_base = n_base
+        self.shape = (n_inputs, n_classes, width)
+        self.warm = False
         self.problem = kernel.empty_problem(*self.shape)
 
     def load(self, start: int, points: Floats, labels: Ints) -> None:
         """Write labelled points into the list, from position ``start``."""
         place = slice(start, start + len(labels))
-        self.problem.points[place], self.problem.columns[:, place] = points, points.T
+        self.problem.points[place] = points
+        self.problem.columns[:, place] = points.T
         self.problem.labels[place] = labels
         self.problem.closeness[place] = np.vecdot(points, points) ** -0.5
 
@@ -30,12 +33,15 @@ class Driver:
         """The kernel's unchecked answer for the first ``n`` points, starting from its solution for the base."""
         if n > self.n_base and not self.warm:
             self.solve(self.n_base)
-        (start, active), (_, n_classes, width) = self._sets, self.shape
+        start, active = self._sets
+        _, n_classes, width = self.shape
         kernel.copy_set(start, active)
-        status, steps_left = kernel.PAUSED, STEPS_PER_UNKNOWN * n_classes * width
+        status = kernel.PAUSED
+        steps_left = STEPS_PER_UNKNOWN * n_classes * width
         while status == kernel.PAUSED and steps_left > 0:
             steps = min(steps_left, int(WORK_PER_CALL / (active.basis.size + self.problem.points.size)) + 10)
-            status, steps_left = kernel.advance(self.problem, n, active, RESOLUTION, steps), steps_left - steps
+            status = kernel.advance(self.problem, n, active, RESOLUTION, steps)
+            steps_left -= steps
         if n == self.n_base:
             self.warm = True
             if status == kernel.SEPARATED:

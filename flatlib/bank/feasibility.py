@@ -59,7 +59,8 @@ def check_feasible(features: Any, labels: Any, *, n_classes: int | None = None, 
     """
     check_solver(solver)
     n_classes = None if n_classes is None else as_count(n_classes, "n_classes")
-    features, labels = as_features(features, "features"), as_indices(labels, "labels", below=n_classes)
+    features = as_features(features, "features")
+    labels = as_indices(labels, "labels", below=n_classes)
     same_length(features=features, labels=labels)
     n_classes = n_classes or int(labels.max(initial=0)) + 1
     classes, compact = np.unique(labels, return_inverse=True)  # a class with no input constrains nothing
@@ -78,7 +79,8 @@ def check_feasible(features: Any, labels: Any, *, n_classes: int | None = None, 
         return Feasibility(Verdict.INFEASIBLE, conflict=conflict)
     if answer is None:
         return Feasibility(Verdict.UNRESOLVED)
-    weights, biases = np.zeros((n_classes, features.shape[1])), np.zeros(n_classes)
+    weights = np.zeros((n_classes, features.shape[1]))
+    biases = np.zeros(n_classes)
     weights[classes], biases[classes] = white.restore(answer)
     lowest = (features @ weights[classes].T + biases[classes]).min(initial=0.0)
     biases[np.setdiff1d(np.arange(n_classes), classes)] = lowest - 1

@@ -54,16 +54,21 @@ class ActiveSet(NamedTuple):
 
 def empty_problem(n_inputs: int, n_classes: int, width: int) -> Problem:
     n = n_inputs + -n_inputs % LANES
-    labels, shortlist = np.zeros(n, np.int64), np.zeros((n, 2), np.int64)
-    points, columns, scores = np.zeros((n, width)), np.zeros((width, n)), np.zeros((n_classes + 2, n))
+    labels = np.zeros(n, np.int64)
+    shortlist = np.zeros((n, 2), np.int64)
+    points = np.zeros((n, width))
+    columns = np.zeros((width, n))
+    scores = np.zeros((n_classes + 2, n))
     return Problem(points, columns, labels, np.zeros(n), scores, shortlist)
 
 
 def empty_set(n_inputs: int, n_classes: int, width: int) -> ActiveSet:
     """The zero head, with room for as many normals as can be independent and one more."""
-    room, unknowns = (n_classes - 1) * min(width, n_inputs) + 1, n_classes * width + -(n_classes * width) % LANES
+    room = (n_classes - 1) * min(width, n_inputs) + 1
+    unknowns = n_classes * width + -(n_classes * width) % LANES
     size, inputs, rivals = (np.zeros(length, np.int64) for length in (1, room, room))
-    basis, triangle = np.zeros((room, unknowns)), np.zeros((room, room))
+    basis = np.zeros((room, unknowns))
+    triangle = np.zeros((room, room))
     return ActiveSet(size, np.zeros(unknowns), inputs, rivals, np.zeros(room), basis, triangle, np.zeros(room))
 
 
@@ -95,14 +100,18 @@ def advance(problem: Problem, n: int, active: ActiveSet, resolution: float, budg
 def list_suspects(problem: Problem, start: int, ends: Ints, head: Floats, depth: int, trials: Ints) -> int:
     """Write trials that set each probe's label against the classes ``head`` prefers for it, and return their count."""
     _score(problem, ends[-1], head)
-    scores, count = problem.scores, 0
+    scores = problem.scores
+    count = 0
     for end in ends:
         for _ in range(depth):
             for i in range(start, end):
                 rival = _best_rival(scores, i)
                 if scores[rival, i] >= scores[-2, i]:
-                    trials[count, 0], trials[count, 1], trials[count, 2] = end, problem.labels[i], rival
-                    scores[rival, i], count = -np.inf, count + 1
+                    trials[count, 0] = end
+                    trials[count, 1] = problem.labels[i]
+                    trials[count, 2] = rival
+                    scores[rival, i] = -np.inf
+                    count += 1
         start = end
     return count
 
@@ -116,17 +125,23 @@ def screen(
     ``pair``, ``rows`` and ``active`` are scratch. A clash is left in ``active``, in the terms of ``problem``.
     """
     for t in range(len(trials)):
-        a, b, n = trials[t, 1], trials[t, 2], 0
+        a = trials[t, 1]
+        b = trials[t, 2]
+        n = 0
         for i in range(trials[t, 0]):
             if problem.labels[i] == a or problem.labels[i] == b:
-                rows[n], pair.labels[n], pair.closeness[n] = i, problem.labels[i] == b, problem.closeness[i]
+                rows[n] = i
+                pair.labels[n] = problem.labels[i] == b
+                pair.closeness[n] = problem.closeness[i]
                 for j in range(len(pair.columns)):
                     pair.points[n, j] = pair.columns[j, n] = problem.points[i, j]
                 n += 1
-        active.size[0], active.head[:] = 0, 0.0
+        active.size[0] = 0
+        active.head[:] = 0.0
         if advance(pair, n, active, resolution, budget) == CLASHED:
             for j in range(active.size[0]):
-                active.inputs[j], active.rivals[j] = rows[active.inputs[j]], b if active.rivals[j] else a
+                active.inputs[j] = rows[active.inputs[j]]
+                active.rivals[j] = b if active.rivals[j] else a
             return CLASHED
     return SEPARATED
 
@@ -138,7 +153,9 @@ def copy_set(source: ActiveSet, target: ActiveSet) -> None:
     for i in range(len(source.head)):
         target.head[i] = source.head[i]
     for j in range(source.size[0]):
-        target.inputs[j], target.rivals[j], target.weights[j] = source.inputs[j], source.rivals[j], source.weights[j]
+        target.inputs[j] = source.inputs[j]
+        target.rivals[j] = source.rivals[j]
+        target.weights[j] = source.weights[j]
         for i in range(len(source.head)):
             target.basis[j, i] = source.basis[j, i]
         for i in range(j + 1):
@@ -148,14 +165,19 @@ def copy_set(source: ActiveSet, target: ActiveSet) -> None:
 @compiled
 def _score(problem: Problem, n: int, head: Floats) -> None:
     """Find each point's score for its own label, and for its best rival."""
-    scores, labels, width, padded = problem.scores, problem.labels, len(problem.columns), n + -n % LANES
-    own, best = scores[-2], scores[-1]
+    scores = problem.scores
+    labels = problem.labels
+    width = len(problem.columns)
+    padded = n + -n % LANES
+    own = scores[-2]
+    best = scores[-1]
     for c in range(len(scores) - 2):
         weights = head[c * width : (c + 1) * width]
         scores[c, :padded] = weights[-1]
         _add_rows(scores[c, :padded], problem.columns, weights[:-1])
     for i in range(n):
-        own[i], scores[labels[i], i] = scores[labels[i], i], -np.inf
+        own[i] = scores[labels[i], i]
+        scores[labels[i], i] = -np.inf
     best[:padded] = -np.inf
     for c in range(len(scores) - 2):
         for i in range(padded):
@@ -164,10 +186,12 @@ def _score(problem: Problem, n: int, head: Floats) -> None:
 
 @compiled
 def _best_rival(scores: Floats, i: int) -> int:
-    rival, best = 0, -np.inf
+    rival = 0
+    best = -np.inf
     for c in range(len(scores) - 2):
         if scores[c, i] > best:
-            rival, best = c, scores[c, i]
+            rival = c
+            best = scores[c, i]
     return rival
 
 
@@ -177,40 +201,60 @@ def _list_violations(problem: Problem, n: int, enough: float) -> tuple[int, floa
 
     A violation is measured as the head's distance from the heads that give the constraint margin 1.
     """
-    own, best, listed, worst = problem.scores[-2], problem.scores[-1], 0, 0.0
+    own = problem.scores[-2]
+    best = problem.scores[-1]
+    listed = 0
+    worst = 0.0
     for i in range(n):
         if own[i] - best[i] <= enough:
-            problem.shortlist[listed, 0], problem.shortlist[listed, 1] = i, _best_rival(problem.scores, i)
-            listed, worst = listed + 1, max(worst, (1.0 - own[i] + best[i]) * problem.closeness[i])
+            problem.shortlist[listed, 0] = i
+            problem.shortlist[listed, 1] = _best_rival(problem.scores, i)
+            listed += 1
+            worst = max(worst, (1.0 - own[i] + best[i]) * problem.closeness[i])
     return listed, worst
 
 
 @compiled
 def _review(problem: Problem, listed: int, head: Floats, least: float) -> tuple[int, int, int, float]:
     """Keep on the shortlist what is still violated by ``least``. Return the count, and the worst with its margin."""
-    shortlist, width = problem.shortlist, len(problem.columns)
-    kept, worst, chosen = 0, 0.0, (0, 0, 0.0)
+    shortlist = problem.shortlist
+    width = len(problem.columns)
+    kept = 0
+    worst = 0.0
+    chosen = (0, 0, 0.0)
     for k in range(listed):
-        row, rival = shortlist[k, 0], shortlist[k, 1]
+        row = shortlist[k, 0]
+        rival = shortlist[k, 1]
         margin = _margin(head[problem.labels[row] * width :], head[rival * width :], problem.points[row])
         violation = (1.0 - margin) * problem.closeness[row]
-        shortlist[kept, 0], shortlist[kept, 1] = row, rival
+        shortlist[kept, 0] = row
+        shortlist[kept, 1] = rival
         kept += violation >= least
         if violation > worst:
-            worst, chosen = violation, (row, rival, margin)
+            worst = violation
+            chosen = (row, rival, margin)
     return kept, chosen[0], chosen[1], chosen[2]
 
 
 @compiled
 def _enter(problem: Problem, active: ActiveSet, row: int, rival: int) -> None:
     """Extend the factorisation by one normal, using its two non-zero blocks, by Gram-Schmidt."""
-    size, basis, width = active.size[0], active.basis, len(problem.columns)
-    active.inputs[size], active.rivals[size], active.weights[size] = row, rival, 0.0
-    rest, along, removed = basis[size], active.triangle[size], active.rates[:size]
-    point, plus, minus = problem.points[row], problem.labels[row] * width, rival * width
+    size = active.size[0]
+    basis = active.basis
+    width = len(problem.columns)
+    active.inputs[size] = row
+    active.rivals[size] = rival
+    active.weights[size] = 0.0
+    rest = basis[size]
+    along = active.triangle[size]
+    removed = active.rates[:size]
+    point = problem.points[row]
+    plus = problem.labels[row] * width
+    minus = rival * width
     rest[:] = 0.0
     for j in range(width):
-        rest[plus + j], rest[minus + j] = point[j], -point[j]
+        rest[plus + j] = point[j]
+        rest[minus + j] = -point[j]
     for k in range(size):
         along[k] = _margin(basis[k, plus:], basis[k, minus:], point)
         removed[k] = -along[k]
@@ -230,15 +274,19 @@ def _enter(problem: Problem, active: ActiveSet, row: int, rival: int) -> None:
 @compiled
 def _raise_margin(active: ActiveSet, margin: float, resolution: float) -> bool:
     """Raise the entering constraint's margin to 1, dropping those whose weights reach 0. True if they clash first."""
-    head, weights, rates = active.head, active.weights, active.rates
+    head = active.head
+    weights = active.weights
+    rates = active.rates
     while True:
         size = active.size[0]
         length = active.triangle[size, size]
         _find_rates(active.triangle, size, rates)
-        step, leaving = (1.0 - margin) / length**2, -1
+        step = (1.0 - margin) / length**2
+        leaving = -1
         for j in range(size):
             if weights[j] < step * rates[j]:
-                step, leaving = weights[j] / rates[j], j
+                step = weights[j] / rates[j]
+                leaving = j
         total = weights[size] = weights[size] + step
         for j in range(size):
             weights[j] = max(weights[j] - step * rates[j], 0.0)
@@ -267,21 +315,29 @@ def _find_rates(triangle: Floats, size: int, rates: Floats) -> None:
 @compiled
 def _drop(active: ActiveSet, leaving: int) -> None:
     """Remove one constraint, and restore the triangle by plane rotations."""
-    size, basis, triangle = active.size[0], active.basis, active.triangle
+    size = active.size[0]
+    basis = active.basis
+    triangle = active.triangle
     for j in range(leaving, size):
-        active.inputs[j], active.rivals[j] = active.inputs[j + 1], active.rivals[j + 1]
+        active.inputs[j] = active.inputs[j + 1]
+        active.rivals[j] = active.rivals[j + 1]
         active.weights[j] = active.weights[j + 1]
         for k in range(j + 2):
             triangle[j, k] = triangle[j + 1, k]
     for j in range(leaving, size):
         length = np.sqrt(triangle[j, j] ** 2 + triangle[j, j + 1] ** 2)
-        cos, sin = triangle[j, j] / length, triangle[j, j + 1] / length
+        cos = triangle[j, j] / length
+        sin = triangle[j, j + 1] / length
         for k in range(j, size):
-            a, b = triangle[k, j], triangle[k, j + 1]
-            triangle[k, j], triangle[k, j + 1] = cos * a + sin * b, cos * b - sin * a
+            a = triangle[k, j]
+            b = triangle[k, j + 1]
+            triangle[k, j] = cos * a + sin * b
+            triangle[k, j + 1] = cos * b - sin * a
         for i in range(basis.shape[1]):
-            a, b = basis[j, i], basis[j + 1, i]
-            basis[j, i], basis[j + 1, i] = cos * a + sin * b, cos * b - sin * a
+            a = basis[j, i]
+            b = basis[j + 1, i]
+            basis[j, i] = cos * a + sin * b
+            basis[j + 1, i] = cos * b - sin * a
     active.size[0] = size - 1
 
 
@@ -290,7 +346,10 @@ def _add_rows(total: Floats, rows: Floats, factors: Floats) -> None:
     """``total += factors @ rows``, four rows at a time so that ``total`` is loaded and stored less often."""
     whole = len(factors) - len(factors) % 4
     for k in range(0, whole, 4):
-        a, b, c, d = factors[k], factors[k + 1], factors[k + 2], factors[k + 3]
+        a = factors[k]
+        b = factors[k + 1]
+        c = factors[k + 2]
+        d = factors[k + 3]
         for i in range(len(total)):
             total[i] += a * rows[k, i] + b * rows[k + 1, i] + c * rows[k + 2, i] + d * rows[k + 3, i]
     for k in range(whole, len(factors)):

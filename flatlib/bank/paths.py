@@ -82,8 +82,10 @@ def sample_bank(
     >>> bank.probes.shape, bank.probes[0, :4].tolist()
     ((128, 16), [36, 72, 58, 4])
     """
-    n_probes, n_classes = as_count(n_probes, "n_probes"), _as_class_count(n_classes)
-    n_paths, length = as_count(n_paths, "n_paths"), _as_orders(orders)[-1]
+    n_probes = as_count(n_probes, "n_probes")
+    n_classes = _as_class_count(n_classes)
+    n_paths = as_count(n_paths, "n_paths")
+    length = _as_orders(orders)[-1]
     if length > n_probes:
         raise ValueError(f"orders reach {length}, but n_probes gives only {n_probes} distinct probes")
     rng = np.random.default_rng(as_count(seed, "seed", least=0))

@@ -149,10 +149,13 @@ def diagnose(
         raise ValueError(f"progress must be a function of (done, total), not {progress!r}")
     base, labels, probes = _checked(base_features, base_labels, probe_features, bank)
     classes = np.union1d(labels, bank.labels)  # a class that nothing asks for constrains nothing
-    labels, demands = np.searchsorted(classes, labels), np.searchsorted(classes, bank.labels)
+    labels = np.searchsorted(classes, labels)
+    demands = np.searchsorted(classes, bank.labels)
     check_size("base_features with probe_features", len(base) + len(probes), base.shape[1], len(classes))
     features = np.vstack([base, probes])
-    white, n, orders = whiten(features), len(base), np.array(bank.orders)
+    white = whiten(features)
+    n = len(base)
+    orders = np.array(bank.orders)
     engine = Solver(white.points[:n], labels, len(classes), orders[-1], solver)
     verdicts = np.zeros((len(demands), len(orders)), np.int8)
     for path, (rows, demanded) in enumerate(zip(bank.probes[:, : orders[-1]], demands, strict=True)):
@@ -196,17 +199,15 @@ def _explain(verdicts: NDArray[np.int8], engine: Solver, n_base: int, rank: int)
     if isinstance(engine.base, Conflict):
         rows = np.unique(engine.simplest(engine.base).inputs).tolist()
         listed = ", ".join(map(str, rows[:12])) + (f" and {len(rows) - 12} more" if len(rows) > 12 else "")
-        return (
-            "base",
-            f"the base is infeasible, so the score is 0: no affine head gives base rows {listed} their labels",
-        )
+        reason = f"the base is infeasible, so the score is 0: no affine head gives base rows {listed} their labels"
+        return "base", reason
     sizes = f"with {rank} independent features and {n_base} base inputs"
     if (verdicts == Verdict.FEASIBLE).all():
         return "all", f"the score is saturated at 1: {sizes}, every statement is feasible"
     if (verdicts == Verdict.INFEASIBLE).all():
         return "none", f"the score is saturated at 0: {sizes}, no statement is feasible"
     unresolved = int((verdicts == Verdict.UNRESOLVED).sum())
-    reason = (
-        f"{unresolved} of {verdicts.size} statements are unresolved: no method gave a certificate within its limits"
-    )
-    return None, reason if unresolved else None
+    if not unresolved:
+        return None, None
+    share = f"{unresolved} of {verdicts.size}"
+    return None, f"{share} statements are unresolved: no method gave a certificate within its limits"

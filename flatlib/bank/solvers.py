@@ -42,10 +42,14 @@ class Solver:
     """Decides one base, whose answer is ``base``, and then paths of up to ``longest`` probes that extend it."""
 
     def __init__(self, points: Floats, labels: Ints, n_classes: int, longest: int, name: str) -> None:
-        self.name, self.n_classes, self.n_base, width = name, n_classes, len(labels), points.shape[1]
+        self.name = name
+        self.n_classes = n_classes
+        self.n_base = len(labels)
+        width = points.shape[1]
         self.driver = Driver(self.n_base, self.n_base + longest, n_classes, width)
         self.driver.load(0, points, labels)
-        self.points, self.labels = self.driver.problem.points, self.driver.problem.labels
+        self.points = self.driver.problem.points
+        self.labels = self.driver.problem.labels
         self.unknowns = n_classes * width
         self.hopeful = self.unknowns >= WIDE  # whether the next path is likely to be feasible to its end
         self.head = np.zeros((n_classes, width))
@@ -56,7 +60,9 @@ class Solver:
     def judge_path(self, points: Floats, labels: Ints, ends: Ints) -> list[Verdict]:
         """The verdict on the first ``end`` inputs of the base followed by these, for each of ``ends``."""
         self.driver.load(self.n_base, points, labels)
-        waiting, longest_feasible, shortest_infeasible = ends.tolist(), 0, np.inf
+        waiting = ends.tolist()
+        longest_feasible = 0
+        shortest_infeasible = np.inf
         answer: Answer = None
         if self.name == "auto" and not self.hopeful:
             answer = self._screen(self.driver.suspects(ends, self.head, SUSPECTS))
@@ -80,7 +86,8 @@ class Solver:
         return trimmed(self.points, self.labels, pairwise or conflict)
 
     def _decide(self, n: int) -> Answer:
-        points, labels = self.points[:n], self.labels[:n]
+        points = self.points[:n]
+        labels = self.labels[:n]
         if n == 0 or self.n_classes < 2:
             return self.head  # there is no constraint
         answer = self._try_descent(n) if self.unknowns >= WIDE else None
@@ -93,7 +100,8 @@ class Solver:
         return trimmed(points, labels, answer) if isinstance(answer, Conflict) else answer
 
     def _try_descent(self, n: int) -> Answer:
-        points, labels = self.points[:n], self.labels[:n]
+        points = self.points[:n]
+        labels = self.labels[:n]
         head = descent.class_sums(points, labels, self.n_classes)
         if descent.separates(points, labels, head):
             return certified(points, labels, head)

@@ -14,7 +14,8 @@ def agreement_of(predictions: Any) -> list[float]:
     [0.75, 0.5, nan, 0.75]
     """
     predictions = np.asarray(predictions)
-    alive, found = predictions[:, 0] >= 0, np.full(len(predictions), np.nan)
+    alive = predictions[:, 0] >= 0
+    found = np.full(len(predictions), np.nan)
     if alive.sum() > 1:
         cells = predictions[alive].astype(np.int64) * predictions.shape[1] + np.arange(predictions.shape[1])
         _, places, votes = np.unique(cells, return_inverse=True, return_counts=True)

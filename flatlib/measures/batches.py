@@ -13,7 +13,8 @@ from torch.utils.data import DataLoader, Dataset
 
 from ..checks import as_count, as_numbers, same_length
 
-BATCH_ROWS, BATCH_VALUES = 256, 2**19  # the default batch: at most this many rows and about this many input values
+BATCH_ROWS = 256  # the most rows in a default batch
+BATCH_VALUES = 2**19  # and about the most input values
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,9 @@ class Rows:
     def __init__(
         self, inputs: Any, labels: Any, batch_size: int | None, name: str = "inputs", *, ordered: bool = False
     ) -> None:
-        self.name, self.label_name, self.ordered = name, name.replace("inputs", "labels"), ordered
+        self.name = name
+        self.label_name = name.replace("inputs", "labels")
+        self.ordered = ordered
         self.batch_size = None if batch_size is None else as_count(batch_size, "batch_size")
         self.checksum: float | None = None
         self.source: Iterable[Any]
@@ -75,13 +78,16 @@ class Rows:
     def __iter__(self) -> Iterator[Batch]:
         """Even batches, so that no row is left to run alone. The caller restores PyTorch's generator."""
         for whole in self._stream() if self.streamed else self.source:
+            if not len(whole):
+                continue
             most = self.batch_size or min(BATCH_ROWS, max(4, BATCH_VALUES // max(1, whole.row_size)))
-            for rows in torch.arange(len(whole)).tensor_split(-(-len(whole) // most)) if len(whole) else ():
+            for rows in torch.arange(len(whole)).tensor_split(-(-len(whole) // most)):
                 yield whole[int(rows[0]) : int(rows[-1]) + 1]
 
     def _stream(self) -> Iterator[Batch]:
         torch.default_generator.manual_seed(0)
-        checksum, seen = 0.0, 0
+        checksum = 0.0
+        seen = 0
         for item in self.source:
             parts = list(item) if isinstance(item, list | tuple) else [item]
             if len(parts) > 2:
@@ -90,7 +96,8 @@ class Rows:
                     'arguments, give a dict of them, with "labels"'
                 )
             batch = self._batch(parts[0], parts[1] if len(parts) == 2 else None)
-            places = torch.arange(seen, seen := seen + len(batch)).double()
+            places = torch.arange(seen, seen + len(batch)).double()
+            seen += len(batch)
             checksum += float(_signatures(batch) @ (2 + places.cos() * self.ordered))
             yield batch
         if self.checksum is not None and not math.isclose(checksum, self.checksum, rel_tol=1e-10):

@@ -53,15 +53,19 @@ def relative_flatness(
     (0.419974, 0.419974)
     """
     with running(model, inputs, labels, batch_size, **options) as run:
-        n_rows, count = sum(run.sizes), 0
+        n_rows = sum(run.sizes)
+        count = 0
         mean = squares = largest = torch.zeros((), dtype=torch.float64)
         for features in (reading.features for reading in read(run, run.rows, head)):  # moments, merged batch by batch
-            shift, count = features.mean(0) - mean, count + len(features)
+            shift = features.mean(0) - mean
+            count = count + len(features)
             share = len(features) / count
             squares = squares + len(features) * (features.var(0, correction=0) + shift.square() * (1 - share))
-            mean, largest = mean + shift * share, largest.maximum(features.abs().amax(0))
+            mean = mean + shift * share
+            largest = largest.maximum(features.abs().amax(0))
         scale = (squares / n_rows).sqrt()
-        live, total = scale > 16 * torch.finfo(run.dtype).eps * largest, 0.0
+        live = scale > 16 * torch.finfo(run.dtype).eps * largest
+        total = 0.0
         for reading in read(run, run.rows, head):
             curvature = _curvature(run, reading, reading.weight[:, live] * scale[live])
             total += float((reading.features[:, live] / scale[live]).square().sum(1) @ curvature)
@@ -71,11 +75,15 @@ def relative_flatness(
 def _curvature(run: Run, reading: Reading, weight: Tensor) -> Tensor:
     """tr(W^T H W) for each row, where H is the Hessian of its loss in the head's outputs."""
     if run.loss is None:  # the variance of W's rows under p, from their distances, so that nothing cancels
-        p, weight = reading.logits.softmax(1), torch.cat([0 * weight, weight]) if len(weight) == 1 else weight
+        p = reading.logits.softmax(1)
+        if len(weight) == 1:
+            weight = torch.cat([0 * weight, weight])
         distances = torch.cdist(weight, weight, compute_mode="donot_use_mm_for_euclid_dist").square()
         return (p @ distances * p).sum(1) / 2
-    batch, output = reading.batch, run.output(reading.batch)
-    affine, shape = reading.affine.to(run.device, run.dtype).requires_grad_(), run.scores(output, len(batch)).shape
+    batch = reading.batch
+    output = run.output(reading.batch)
+    affine = reading.affine.to(run.device, run.dtype).requires_grad_()
+    shape = run.scores(output, len(batch)).shape
     try:
         loss = run.loss_of((affine.log_softmax(1) if reading.logged else affine).view(shape), batch)
         if not agree(loss.detach(), run.loss_of(output, batch)):

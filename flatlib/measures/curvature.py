@@ -101,7 +101,8 @@ def hessian_trace(
     >>> round(hessian_trace(model, [[3.0, 4.0]], [0], parameters=["bias"]), 9)
     0.5
     """
-    products, seed = as_count(products, "products", least=4), as_count(seed, "seed", least=0)
+    products = as_count(products, "products", least=4)
+    seed = as_count(seed, "seed", least=0)
     rows = as_rows(inputs, labels, batch_size)
     if options.get("loss") is None:
         with running(model, rows, **options) as run, suppress(UnsupportedModel):
@@ -113,7 +114,8 @@ def hessian_trace(
 
 def _estimate(hessian: Hessian, products: int, seed: int) -> Estimate:
     """Hutch++ and its standard error. Vectors are drawn again for each batch, so that only the directions are held."""
-    size, rounding = hessian.size, torch.finfo(hessian.like.dtype).eps ** 0.75
+    size = hessian.size
+    rounding = torch.finfo(hessian.like.dtype).eps ** 0.75
     if size <= min(products, SKETCH_VALUES**0.5):
         diagonal = hessian.dense().diag()
         return Estimate(diagonal.sum().item(), rounding * diagonal.abs().sum().item())
@@ -126,10 +128,12 @@ def _estimate(hessian: Hessian, products: int, seed: int) -> Estimate:
     def sharpest_then_rest() -> Iterator[Tensor]:
         return chain(basis, (v.addmv_(basis.T, basis @ v, alpha=-1) for v in draws(products - 2 * rank, 1)))
 
-    basis, curvatures = hessian.like.new_zeros(rank, size), np.zeros(products - rank)
-    for index, _, product in hessian.shares(lambda: draws(rank, 0)) if rank else ():
-        basis[index] += product
-        del _, product
+    basis = hessian.like.new_zeros(rank, size)
+    curvatures = np.zeros(products - rank)
+    if rank:
+        for index, vector, product in hessian.shares(lambda: draws(rank, 0)):
+            basis[index] += product
+            del vector, product
     basis = torch.linalg.qr(basis.T).Q.T
     for index, vector, product in hessian.shares(sharpest_then_rest):
         curvatures[index] += dot(vector, product)

@@ -89,10 +89,12 @@ class Hessian:
     """
 
     def __init__(self, run: Run, progress: Progress, most: int) -> None:
-        self.run, self.progress = run, progress
+        self.run = run
+        self.progress = progress
         self.size = sum(weight.numel() for weight in run.chosen.values())
         self.like = torch.empty(0, dtype=run.dtype, device=run.device)
-        self.steps, self.total = count(1), most * len(run.sizes)
+        self.steps = count(1)
+        self.total = most * len(run.sizes)
         self.kept = list(self._slopes()) if len(run.sizes) == 1 else []
 
     def _slopes(self) -> Iterator[list[Tensor]]:
@@ -158,7 +160,8 @@ def _check(run: Run, sample: Batch, order: int) -> None:
     _Direction(run, rng).move(NUDGE)
     objective = _objective(run, sample, rng)
     for step in STEPS:
-        value, direction = objective(), _Direction(run, rng)
+        value = objective()
+        direction = _Direction(run, rng)
         custom = sorted({type(node).__name__ for node in history(value) if isinstance(node, BackwardCFunction)})
         reached = backward(run, [value], [torch.ones_like(value)], create_graph=order == 2)
         cut_off = [name for name, part in zip(run.chosen, reached, strict=True) if part is None]
@@ -167,7 +170,8 @@ def _check(run: Run, sample: Batch, order: int) -> None:
         rise = slope @ direction.rows
         bend = direction.shadow(gradient(run, rise)) if order == 2 else slope
         direction.move(step)
-        after, rounding = objective(), 100 * torch.finfo(run.dtype).eps / step
+        after = objective()
+        rounding = 100 * torch.finfo(run.dtype).eps / step
         allowed = TOLERANCE * slope.norm() + rounding * (1 + value.abs())
         fault = "gradient" if ((after - value) / step - rise).abs() > allowed else ""
         if order == 2 and not fault:
@@ -175,10 +179,13 @@ def _check(run: Run, sample: Batch, order: int) -> None:
             fault = "second derivative" if error.norm() > TOLERANCE * bend.norm() + rounding * slope.norm() else ""
         if not fault:
             return
-    causes = [f"No gradient reaches {', '.join(cut_off[:4])}{' and others' * (len(cut_off) > 4)}. "] * bool(cut_off)
-    causes += [f"It has a hand-written {', '.join(custom)}. "] * bool(custom)
+    causes = ""
+    if cut_off:
+        causes += f"No gradient reaches {', '.join(cut_off[:4])}{' and others' if len(cut_off) > 4 else ''}. "
+    if custom:
+        causes += f"It has a hand-written {', '.join(custom)}. "
     what = "model" if run.loss is None else "model or the loss"
-    raise UnsupportedModel(f"autograd does not give the true {fault} of the {what}. {''.join(causes)}{CURE}")
+    raise UnsupportedModel(f"autograd does not give the true {fault} of the {what}. {causes}{CURE}")
 
 
 def _objective(run: Run, sample: Batch, rng: np.random.Generator) -> Callable[[], Tensor]:

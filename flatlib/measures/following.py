@@ -52,7 +52,9 @@ def follow(run: Run, batch: Batch, start: State, rule: Rule[State]) -> tuple[Sta
 
 class _Follower(TorchFunctionMode):
     def __init__(self, start: Any, rule: Rule[Any], inputs: set[Tensor], weights: set[Tensor]) -> None:
-        self.start, self.rule, self.learnt = start, rule, weights
+        self.start = start
+        self.rule = rule
+        self.learnt = weights
         self.states = {tensor: (start, tensor._version) for tensor in inputs}
 
     def state(self, tensor: Tensor) -> Any:
@@ -60,10 +62,12 @@ class _Follower(TorchFunctionMode):
         return state if version == tensor._version or tensor not in self.learnt else "a change made in place"
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs, name = kwargs or {}, getattr(func, "__name__", "an operator").strip("_")
+        kwargs = kwargs or {}
+        name = getattr(func, "__name__", "an operator").strip("_")
         tensors = list(_tensors([*args, *kwargs.values()]))
         states = {tensor: self.state(tensor) for tensor in tensors if tensor in self.states}
-        result, learnt = func(*args, **kwargs), not self.learnt.isdisjoint(tensors)
+        result = func(*args, **kwargs)
+        learnt = not self.learnt.isdisjoint(tensors)
         for tensor in _tensors([args[0] if name == "setitem" else result]):
             if learnt:
                 self.learnt.add(tensor)

@@ -82,7 +82,13 @@ def read(
         return _read_head(run, batches, head)
     if layer != "logits":
         return _read_module(run, batches, layer)
-    return (Reading(b, z - z.mean(1, keepdim=True), z) for b in batches for z in [run.logits(b).cpu().double()])
+    return _read_logits(run, batches)
+
+
+def _read_logits(run: Run, batches: Iterable[Batch]) -> Iterator[Reading]:
+    for batch in batches:
+        logits = run.logits(batch).cpu().double()
+        yield Reading(batch, logits - logits.mean(1, keepdim=True), logits)
 
 
 def _watch(run: Run, batch: Batch, modules: set[Any], outputs: bool) -> tuple[Tensor, list[tuple[Any, Any]]]:
@@ -100,7 +106,8 @@ def _watch(run: Run, batch: Batch, modules: set[Any], outputs: bool) -> tuple[Te
 
 
 def _read_module(run: Run, batches: Iterable[Batch], name: str) -> Iterator[Reading]:
-    modules, widths = dict(run.model.named_modules(remove_duplicate=False)), set()
+    modules = dict(run.model.named_modules(remove_duplicate=False))
+    widths = set()
     if not isinstance(name, str) or name not in modules:
         known = ", ".join([key for key in modules if key][-12:])
         raise ValueError(f'layer must be "logits" or the name of a module, such as {known}, not {name!r}')
@@ -122,7 +129,8 @@ def _read_head(run: Run, batches: Iterable[Batch], head: str | nn.Module | None)
     if head is not None and not layers:
         raise ValueError(f"head must name a Linear layer of the model, one of {list(known)}, not {head!r}")
     outputs = {run.n_classes, 1 if run.n_classes == 2 else None}
-    layers, factor = {layer for layer in layers if len(layer.weight) in outputs}, None
+    layers = {layer for layer in layers if len(layer.weight) in outputs}
+    factor = None
     for batch in batches:
         scores, calls = _watch(run, batch, layers, outputs=False)
         fits = ((layer, _fit(layer, given, scores, factor)) for layer, given in reversed(calls))

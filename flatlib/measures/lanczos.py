@@ -20,7 +20,10 @@ def lanczos(multiply: Operator, start: Tensor) -> Iterator[tuple[Floats, Floats,
     The vectors are not orthogonalised again. Rounding then repeats a converged value and shares its weight among the
     copies, which harms neither the largest value nor the density.
     """
-    vector, previous, diagonal, beside = start.div_(start.norm()), None, [], [0.0]
+    vector = start.div_(start.norm())
+    previous = None
+    diagonal = []
+    beside = [0.0]
     del start
     while True:
         product = multiply(vector)
@@ -29,14 +32,16 @@ def lanczos(multiply: Operator, start: Tensor) -> Iterator[tuple[Floats, Floats,
         diagonal.append(dot(product, vector))
         product.sub_(vector, alpha=diagonal[-1])
         peak = float(torch.linalg.vector_norm(product, np.inf)) or 1.0  # the squares of tiny entries would be zero
-        length = dot(product.div_(peak), product) ** 0.5
+        product.div_(peak)
+        length = dot(product, product) ** 0.5
         values, vectors = np.linalg.eigh(np.diag(diagonal) + np.diag(beside[1:], -1))
         beside.append(peak * length)
         exhausted = beside[-1] <= 10 * torch.finfo(vector.dtype).eps * np.abs(values).max()
         yield values, vectors[0] ** 2, 0.0 if exhausted else beside[-1] * abs(vectors[-1, -1])
         if exhausted:
             return
-        vector, previous = product.div_(length), vector
+        previous = vector
+        vector = product.div_(length)
 
 
 def largest(multiply: Operator, size: int, like: Tensor, seed: int = 0, tolerance: float = 1e-4) -> float:

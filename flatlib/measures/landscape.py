@@ -41,7 +41,8 @@ class Landscape:
         from .. import plots
 
         along = "Share of the way to the second model" if self.between else "Step along a random direction"
-        order, models = np.argsort(self.distances), [0, 1] if self.between else [0]
+        order = np.argsort(self.distances)
+        models = [0, 1] if self.between else [0]
         steps = self.distances[order]
         models = [place for place in models if steps[0] <= place <= steps[-1]]
         with plots.styled(title, along, "Loss" if self.losses.ndim == 1 else "Step along another") as axes:
@@ -105,7 +106,8 @@ def loss_landscape(
     array([1., 4., 9.])
     """
     usual = np.linspace(-1 if towards is None or plane else 0, 1, 21 if plane else 41)
-    steps, n_axes = usual if distances is None else as_floats(distances, "distances", 1), 2 if plane else 1
+    steps = usual if distances is None else as_floats(distances, "distances", 1)
+    n_axes = 2 if plane else 1
     if not n_axes <= len(steps) <= MOST_POINTS ** (1 / n_axes):
         raise ValueError(f"distances must give from {n_axes**2} to {MOST_POINTS:,} points, not {len(steps) ** n_axes}")
     generator = torch.Generator().manual_seed(as_count(seed, "seed", least=0))
@@ -118,7 +120,8 @@ def loss_landscape(
             directions.append(flat(ends[name].to(weight) for name, weight in run.chosen.items()) - run.position())
         while len(directions) < n_axes:
             directions.append(_random_direction(run, generator, normalise))
-        centre, losses = run.position(), []
+        centre = run.position()
+        losses = []
         for point in product(steps, repeat=n_axes):
             run.move_to(sum((step * direction for step, direction in zip(point, directions, strict=True)), centre))
             losses.append(run.mean_loss())

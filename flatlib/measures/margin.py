@@ -60,10 +60,12 @@ def spectral_margin(
     """
     if as_positive(quantile, "quantile", or_zero=True) > 1:
         raise ValueError(f"quantile must be from 0 to 1, not {quantile!r}")
-    margins, products = [], {}
+    margins = []
+    products = {}
     with running(model, inputs, labels, batch_size, **options) as run:
         for batch in run.rows:
-            own, shape = run.classes(batch)[:, None], tuple(tensor.shape[1:] for tensor in batch.tensors.values())
+            own = run.classes(batch)[:, None]
+            shape = tuple(tensor.shape[1:] for tensor in batch.tensors.values())
             if shape not in products:
                 bound, _ = follow(run, batch[:2], _Bound(1.0), _next_bound)  # type: ignore[arg-type]
                 if isinstance(bound, str):
@@ -119,7 +121,8 @@ def _next_bound(call: Call, bounds: dict[Tensor, _Bound]) -> _Bound | str:
         return "log_softmax"
     if call.name in ("add", "sub") and "alpha" not in call.kwargs and all(t.shape == call.result.shape for t in given):
         return bounds[given[0]] if len(given) == 1 else _Bound(sum(bounds[tensor].value for tensor in given))
-    varied, bound = given[0], bounds[given[0]]
+    varied = given[0]
+    bound = bounds[given[0]]
     if len(given) > 1 or (call.name != "mul" and varied is not call.given("input")["input"]):
         return call.name
     if call.name in _LAYERS:

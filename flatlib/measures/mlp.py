@@ -52,7 +52,8 @@ def _read_chain(run: Run, batch: Batch) -> tuple[Chain, list[Tensor]]:
     chain, output = follow(run, batch, (), extend)  # type: ignore[arg-type]
     if isinstance(chain, str) or not chain or chain[-1].relu:
         raise UnsupportedModel(f"model must be {SUPPORTED}")
-    values, output = [_plain(chain[0].input)], output.detach().cpu()
+    values = [_plain(chain[0].input)]
+    output = output.detach().cpu()
     for layer in chain:
         value = nn.functional.linear(
             values[-1], _plain(layer.weight), None if layer.bias is None else _plain(layer.bias)
@@ -70,13 +71,16 @@ def _plain(tensor: Tensor) -> Tensor:
 
 def exact_trace(run: Run) -> float:
     """The closed form of :func:`hessian_trace`. Row c of ``spread`` is sqrt(p_c) (J_l[c] - p^T J_l)."""
-    total, chosen, n_rows = 0.0, set(run.chosen.values()), sum(run.sizes)
+    total = 0.0
+    chosen = set(run.chosen.values())
+    n_rows = sum(run.sizes)
     _read_chain(run, run.rows.first[:2])  # most other models show it at once
     for batch in run.rows:
         chain, (*inputs, logits) = _read_chain(run, batch)
         identity = torch.eye(run.n_classes, dtype=logits.dtype)
         if logits.shape[1] == 1:  # class 0 has a logit of 0, which no weight moves
-            logits, identity = as_logits(logits), identity[:, 1:]
+            logits = as_logits(logits)
+            identity = identity[:, 1:]
         size = max(1, JACOBIAN_VALUES // (run.n_classes * max(len(layer.weight) for layer in chain)))
         for rows in (slice(start, start + size) for start in range(0, len(logits), size)):
             p = logits[rows].softmax(1)
@@ -86,7 +90,8 @@ def exact_trace(run: Run) -> float:
                 total += float(moved @ spread.square().sum((1, 2)))
                 if index:
                     spread = spread @ _plain(layer.weight)
-                    spread = spread * (inputs[index][rows, None] > 0) if chain[index - 1].relu else spread
+                    if chain[index - 1].relu:
+                        spread = spread * (inputs[index][rows, None] > 0)
     return total / n_rows
 
 
@@ -111,7 +116,8 @@ def rescale(model: nn.Module, *, beta: float = 1.0, gamma: float = 1.0) -> nn.Mo
     >>> torch.equal(other[0].weight, 8 * model[0].weight), torch.allclose(other(inputs), model(inputs))
     (True, True)
     """
-    beta, gamma = as_positive(beta, "beta"), as_positive(gamma, "gamma")
+    beta = as_positive(beta, "beta")
+    gamma = as_positive(gamma, "gamma")
     factors = _factors(model, beta, gamma)
     scaled = copy.deepcopy(model)
     with torch.no_grad():

@@ -32,7 +32,8 @@ def _embedding_bag(tokens: Tensor, weight: Tensor, offsets: Tensor | None, **opt
     if options["per_sample_weights"] is not None:
         vectors = vectors * options["per_sample_weights"].reshape(-1, 1)
     bags = (torch.bucketize(places, starts.contiguous(), right=True) - 1)[:, None].expand_as(vectors)
-    empty, rule = vectors.new_zeros(len(starts), weight.shape[1]), options["mode"].replace("max", "amax")
+    empty = vectors.new_zeros(len(starts), weight.shape[1])
+    rule = options["mode"].replace("max", "amax")
     return empty.scatter_reduce(0, bags[kept], vectors[kept], rule, include_self=False)
 
 
@@ -53,12 +54,14 @@ class PlainOperations(TorchFunctionMode):
     """
 
     def __init__(self, dtype: torch.dtype, copies: dict[int, Tensor]) -> None:
-        self.dtype, self.copies = dtype, copies
+        self.dtype = dtype
+        self.copies = copies
         self.narrower = set(CASTS.values()) - {dtype}
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func in CASTS:
-            func, args = Tensor.to, (args[0], CASTS[func])
+            args = (args[0], CASTS[func])
+            func = Tensor.to
         target = bool(args) and getattr(func, "__name__", "").endswith("_")  # its first argument may be written to
         args = [self.copies.get(id(args[0]), args[0]), *self._widened(args[1:])] if target else self._widened(args)
         keywords = {key: self._widened(value) for key, value in (kwargs or {}).items() if key != "out"}

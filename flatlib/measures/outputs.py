@@ -28,7 +28,8 @@ def agree(found: Tensor, expected: Tensor) -> bool:
 
 def history(value: Tensor) -> Iterator[Any]:
     """The nodes of autograd's graph from which a tensor was computed."""
-    waiting, seen = [value.grad_fn], {None}
+    waiting = [value.grad_fn]
+    seen = {None}
     while waiting:
         node: Any = waiting.pop()
         if node not in seen:
@@ -41,9 +42,9 @@ def named_parts(output: Any) -> Mapping[Any, Any]:
     """The parts of an output, by key or place."""
     if isinstance(output, Mapping):
         return output
-    return (
-        dict(enumerate(output)) if isinstance(output, list | tuple) else {"logits": getattr(output, "logits", output)}
-    )
+    if isinstance(output, list | tuple):
+        return dict(enumerate(output))
+    return {"logits": getattr(output, "logits", output)}
 
 
 def find_scores(output: Any) -> Any:
@@ -63,7 +64,8 @@ def find_scores(output: Any) -> Any:
 def are_probabilities(scores: Tensor) -> bool:
     """Whether scores came straight from a softmax or, when there is one for each input, a sigmoid."""
     reshaping = ("View", "Squeeze", "Reshape", "Select")
-    last = next((name for node in history(scores) if not (name := type(node).__name__).startswith(reshaping)), "")
+    names = (type(node).__name__ for node in history(scores))
+    last = next((name for name in names if not name.startswith(reshaping)), "")
     if scores.numel() == len(scores):
         return last.startswith("Sigmoid")
     return last.startswith(("Softmax", "Exp", "Div")) and agree(scores.sum(1), torch.ones_like(scores[:, 0]))

@@ -56,12 +56,20 @@ class Run:
     def device(self) -> torch.device:
         return next(self.model.parameters()).device
 
+    @property
+    def refusal(self) -> type[ValueError]:
+        """What to raise for want of logits or classes. With the caller's loss, other measures may still apply."""
+        return ValueError if self.loss is None else UnsupportedModel
+
     def placed(self, batch: Batch) -> dict[Any, Any]:
         """A copy of a batch's arguments, as the model takes them."""
         arguments = dict(batch.arguments)
         for key, tensor in batch.tensors.items():
-            whole = tensor.dtype if key is not None else self.dtype if self.pixels else torch.int64
-            arguments[key] = tensor.to(self.device, self.dtype if tensor.is_floating_point() else whole, copy=True)
+            if tensor.is_floating_point() or (key is None and self.pixels):
+                dtype = self.dtype
+            else:
+                dtype = torch.int64 if key is None else tensor.dtype
+            arguments[key] = tensor.to(self.device, dtype, copy=True)
         return arguments
 
     def call(self, arguments: dict[Any, Any]) -> Any:
@@ -76,9 +84,10 @@ class Run:
         scores = named_parts(output).get(self.key)
         if not isinstance(scores, Tensor) or scores.shape[:1] != (n_rows,) or scores.shape[2:].numel() != 1:
             found = f"shape {tuple(scores.shape)}" if isinstance(scores, Tensor) else f"this {type(output).__name__}"
-            raise (ValueError if self.loss is None else UnsupportedModel)(
+            cure = ". Other outputs need loss=" if self.loss is None else ""
+            raise self.refusal(
                 f'model must return a row of logits for each input, alone or under the key "logits", not {found} for '
-                f"{n_rows} inputs" + ". Other outputs need loss=" * (self.loss is None)
+                f"{n_rows} inputs{cure}"
             )
         return scores
 
@@ -94,24 +103,24 @@ class Run:
         try:
             targets = as_targets(batch.labels, self.n_classes, self.rows.label_name)
         except ValueError as error:
-            raise (ValueError if self.loss is None else UnsupportedModel)(str(error)) from None
+            raise self.refusal(str(error)) from None
         return targets.argmax(1) if targets.ndim == 2 else targets
 
     def loss_of(self, output: Any, batch: Batch) -> Tensor:
         """A batch's mean loss. The caller's function gets the whole output or, if it cannot take that, the scores."""
-        targets = batch.labels
         if self.loss is None:
-            targets = as_targets(targets, self.n_classes, self.rows.label_name)
-        if targets is not None:
-            whole = torch.bool if targets.dtype == torch.bool else torch.int64
-            targets = targets.to(self.device, self.dtype if targets.is_floating_point() else whole, copy=True)
-        if self.loss is None:
-            return nn.functional.cross_entropy(as_logits(self.scores(output, len(batch))), targets)  # type: ignore[arg-type]
+            classes = self._placed_targets(as_targets(batch.labels, self.n_classes, self.rows.label_name))
+            return nn.functional.cross_entropy(as_logits(self.scores(output, len(batch))), classes)
+        targets = None if batch.labels is None else self._placed_targets(batch.labels)
         with self.operations:
             try:
                 return self.loss(output, targets)
             except (TypeError, AttributeError):
                 return self.loss(named_parts(output).get(self.key, output), targets)
+
+    def _placed_targets(self, targets: Tensor) -> Tensor:
+        whole = torch.bool if targets.dtype == torch.bool else torch.int64
+        return targets.to(self.device, self.dtype if targets.is_floating_point() else whole, copy=True)
 
     @cached_property
     def sizes(self) -> list[int]:
@@ -155,7 +164,8 @@ def weights_of(model: Any, parameters: Selection = None) -> dict[str, nn.Paramet
         finite(weight.detach(), f"parameter {name}")
     if parameters is None:
         return weights
-    every, wanted = dict(model.named_parameters(remove_duplicate=False)), set()
+    every = dict(model.named_parameters(remove_duplicate=False))
+    wanted = set()
     for name in [parameters] if isinstance(parameters, str) else parameters:
         named = {id(w) for key, w in every.items() if isinstance(name, str) and f"{key}.".startswith(f"{name}.")}
         if isinstance(name, str) and name == "trainable":
@@ -182,7 +192,8 @@ def running(
     dtype: torch.dtype | None = None,
 ) -> Iterator[Run]:
     """Lend the model frozen copies of its tensors, in ``dtype``, or else in float64 if its forward pass allows."""
-    chosen, rows = weights_of(model, parameters), as_rows(inputs, labels, batch_size)
+    chosen = weights_of(model, parameters)
+    rows = as_rows(inputs, labels, batch_size)
     model = getattr(model, "_orig_mod", model)
     if any(isinstance(module, torch.jit.ScriptModule) for module in model.modules()):
         raise UnsupportedModel("model is TorchScript, whose layers cannot be inspected: pass the original module")
@@ -190,7 +201,8 @@ def running(
         raise ValueError(f"dtype must be torch.float32 or torch.float64, not {dtype!r}")
     if loss is not None and not callable(loss):
         raise ValueError(f"loss must be a function of (outputs, targets), not {loss!r}")
-    lone, failures = rows.first.arguments.get(None), []
+    lone = rows.first.arguments.get(None)
+    failures = []
     readings = [False] if lone is None or lone.is_floating_point() else [False, True]  # as tokens, or else as pixels
     with plain_settings(model, next(model.parameters()).device):
         for precision in [dtype] if dtype else [torch.float64, torch.float32]:
@@ -255,9 +267,10 @@ def _check_output(run: Run) -> None:
             "model's output is random, or depends on the rest of the batch, even in evaluation mode: look for dropout "
             "called without training=self.training, or batch norm without running statistics"
         )
-    if run.loss is None:
-        run.n_classes = as_logits(scores).shape[1]  # which saves a forward pass
-    if run.loss is None and are_probabilities(scores):
+    if run.loss is not None:
+        return
+    run.n_classes = as_logits(scores).shape[1]  # which saves a forward pass
+    if are_probabilities(scores):
         raise UnsupportedModel(
             "model returns probabilities, not a Linear layer's logits: remove the softmax or sigmoid, or pass loss="
         )

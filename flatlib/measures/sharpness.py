@@ -92,14 +92,17 @@ def adaptive_sharpness(
 
 
 def _greatest_rise(run: Run, radius: float, steps: int, progress: Progress, adaptive: bool) -> float:
-    radius, steps = as_positive(radius, "radius", or_zero=True), as_count(steps, "steps")
+    radius = as_positive(radius, "radius", or_zero=True)
+    steps = as_count(steps, "steps")
     centre = run.position()
-    scale, rng = centre.abs() if adaptive else 1.0, np.random.default_rng(0)
+    scale = centre.abs() if adaptive else 1.0
+    rng = np.random.default_rng(0)
 
     def visit(point: Tensor) -> tuple[float, Tensor]:
         """The loss at a point of the unit ball, and its gradient there up to a factor."""
         run.move_to(centre + radius * scale * point)
-        total, slope = 0.0, torch.zeros_like(centre)
+        total = 0.0
+        slope = torch.zeros_like(centre)
         for loss in run.losses():
             total += loss.item()
             slope += flat(gradient(run, loss))
@@ -107,16 +110,20 @@ def _greatest_rise(run: Run, radius: float, steps: int, progress: Progress, adap
 
     point = torch.zeros_like(centre)
     start, slope = visit(point)
-    highest, stride = start, 4.0  # a long stride jumps to the rim; it halves whenever a step fails to climb
+    highest = start
+    stride = 4.0  # a long stride jumps to the rim; it halves whenever a step fails to climb
     for step in range(steps):
-        direction = (
-            slope / slope.abs().max() if slope.any() else torch.tensor(rng.standard_normal(len(slope))).to(slope)
-        )
+        if slope.any():
+            direction = slope / slope.abs().max()
+        else:
+            direction = torch.tensor(rng.standard_normal(len(slope))).to(slope)
         trial = point + stride * direction / direction.norm()
         trial /= trial.norm().clamp(min=1)
         loss, trial_slope = visit(trial)
         if loss > highest:
-            highest, point, slope = loss, trial, trial_slope
+            highest = loss
+            point = trial
+            slope = trial_slope
         else:
             stride /= 2
         if progress:
@@ -168,24 +175,30 @@ def pac_bayes_sharpness(
     """
     from scipy.optimize import brentq
 
-    budget, draws, seed = as_positive(budget, "budget"), as_count(draws, "draws"), as_count(seed, "seed", least=0)
+    budget = as_positive(budget, "budget")
+    draws = as_count(draws, "draws")
+    seed = as_count(seed, "seed", least=0)
     with running(model, inputs, labels, batch_size, **options) as run:
-        centre, start = run.position(), finite(torch.tensor(run.mean_loss(), dtype=torch.float64), "loss").item()
+        centre = run.position()
+        start = finite(torch.tensor(run.mean_loss(), dtype=torch.float64), "loss").item()
         rises: dict[float, list[float]] = {}
 
         @cache
         def excess(log_sigma: float) -> float:
             """The logarithm of the mean rise over the budget, which is nearly linear. All widths share their draws."""
-            generator, rises[log_sigma] = torch.Generator().manual_seed(seed), []
+            generator = torch.Generator().manual_seed(seed)
+            rises[log_sigma] = []
             for _ in range(draws):
-                noise, total = torch.randn(len(centre), generator=generator, dtype=torch.float32).to(centre), 0.0
+                noise = torch.randn(len(centre), generator=generator, dtype=torch.float32).to(centre)
+                total = 0.0
                 for sign in (1, -1):
                     run.move_to(centre.add(noise, alpha=sign * math.exp(log_sigma)))
                     total += run.mean_loss()
                 rises[log_sigma].append(total / 2 - start)
                 if progress:
                     progress(min(sum(map(len, rises.values())), 10 * draws), 10 * draws)
-            return math.log(np.clip(np.nan_to_num(np.mean(rises[log_sigma]), nan=np.inf) / budget, 1e-9, 1e9))
+            rise = np.nan_to_num(np.mean(rises[log_sigma]), nan=np.inf)
+            return math.log(np.clip(rise / budget, 1e-9, 1e9))
 
         near = math.log(0.03 * float(centre.square().mean().sqrt()) or 0.03)
         step = math.copysign(math.log(4), -excess(near))

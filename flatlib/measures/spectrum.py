@@ -101,32 +101,46 @@ def hessian_spectrum(
     >>> hessian_spectrum(model, inputs, targets, k=2, loss=nn.MSELoss())
     Spectrum(the largest of 2: 9, 4)
     """
-    k, steps = as_count(k, "k", most=MOST_EIGENVALUES), as_count(steps, "steps", most=MOST_STEPS)
-    draws, seed = as_count(draws, "draws"), as_count(seed, "seed", least=0)
+    k = as_count(k, "k", most=MOST_EIGENVALUES)
+    steps = as_count(steps, "steps", most=MOST_STEPS)
+    draws = as_count(draws, "draws")
+    seed = as_count(seed, "seed", least=0)
     with differentiating(model, inputs, labels, batch_size, order=2, **options) as run:
         hessian = Hessian(run, progress, steps * draws + 2 * USUAL_PRODUCTS + 4 * k)
-        size, rng = hessian.size, np.random.default_rng(seed)
+        size = hessian.size
+        rng = np.random.default_rng(seed)
         if k > size:
             raise ValueError(f"k must be at most the number of parameters, {size}, not {k}")
         if size <= max(min(steps * draws, MOST_EIGENVALUES), 2 * k + 1):
             nodes = np.linalg.eigvalsh(hessian.dense().cpu().double().numpy())
-            top, weights = nodes[::-1][:k], np.full(size, 1 / size)
+            top = nodes[::-1][:k]
+            weights = np.full(size, 1 / size)
         else:
-            runs = [deque(islice(lanczos(hessian, signs(size, rng, hessian.like)), steps), 1)[0] for _ in range(draws)]
-            nodes, weights = (np.concatenate([each[index] for each in runs]) for index in (0, 1))
-            top, weights = _top(hessian, k, np.abs(nodes).max(), rng), weights / draws
-    low, high = nodes.min(), max(nodes.max(), top[0])
+            runs = [_quadrature(hessian, steps, rng) for _ in range(draws)]
+            nodes, weights = map(np.concatenate, zip(*runs, strict=True))
+            top = _top(hessian, k, np.abs(nodes).max(), rng)
+            weights = weights / draws
+    low = nodes.min()
+    high = max(nodes.max(), top[0])
     width = BLUR * ((high - low) or abs(high) or 1.0)
     grid = np.linspace(low - 8 * width, high + 8 * width, 800)
     density = np.exp(-(((grid[:, None] - nodes) / width) ** 2) / 2) @ weights / (width * np.sqrt(2 * np.pi))
     return Spectrum(top, nodes, weights, grid, density, size)
 
 
+def _quadrature(hessian: Hessian, steps: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """The Ritz values and their weights after the last of these steps, from a vector of random signs."""
+    iteration = lanczos(hessian, signs(hessian.size, rng, hessian.like))
+    nodes, weights, _ = deque(islice(iteration, steps), maxlen=1).pop()
+    return nodes, weights
+
+
 def _top(hessian: Hessian, k: int, scale: float, rng: np.random.Generator) -> Floats:
     """The k largest eigenvalues. One search can miss the copies of a repeated one, so what remains is searched too."""
     if scale == 0:
         return np.zeros(k)
-    values, vectors = np.empty(0), hessian.like.new_empty(0, hessian.size)
+    values = np.empty(0)
+    vectors = hessian.like.new_empty(0, hessian.size)
 
     def remainder(vector: Tensor) -> Tensor:
         """Eigenvalue t is moved to 2 + t / scale, where ARPACK's tolerance has a meaning, and those found to 0."""
@@ -137,7 +151,8 @@ def _top(hessian: Hessian, k: int, scale: float, rng: np.random.Generator) -> Fl
         largest(remainder, hessian.size, hessian.like, int(rng.integers(2**32))) > np.sort(values)[-k] + 1e-4
     ):
         more, directions = _arpack(remainder, k, signs(hessian.size, rng, hessian.like))
-        values, vectors = np.append(values, more), torch.cat([vectors, directions])
+        values = np.append(values, more)
+        vectors = torch.cat([vectors, directions])
     return scale * (np.sort(values)[::-1][:k] - 2)
 
 

@@ -17,7 +17,8 @@ MOST_PARAMETERS = 100_000_000  # in one network
 
 
 def _mlp(shape: Shape) -> Stem:
-    return [nn.Flatten()] if len(shape) > 1 else [], math.prod(shape)
+    layers: list[nn.Module] = [nn.Flatten()] if len(shape) > 1 else []
+    return layers, math.prod(shape)
 
 
 def _cnn(shape: Shape) -> Stem:
@@ -74,7 +75,8 @@ def _initialise(layer: nn.Module, generator: torch.Generator) -> None:
         weight = torch.empty(layer.weight.shape, dtype=torch.float32)
         layer.weight = nn.Parameter(nn.init.kaiming_uniform_(weight, a=math.sqrt(5), generator=generator))
         if layer.bias is not None:
-            bias, bound = torch.empty(len(weight), dtype=torch.float32), 1 / math.sqrt(weight[0].numel())
+            bias = torch.empty(len(weight), dtype=torch.float32)
+            bound = 1 / math.sqrt(weight[0].numel())
             layer.bias = nn.Parameter(bias.uniform_(-bound, bound, generator=generator))
     elif isinstance(layer, nn.LayerNorm | nn.GroupNorm):
         layer.to_empty(device="cpu").float().reset_parameters()

@@ -21,7 +21,8 @@ def train(
 ) -> list[tuple[int, bool]]:
     """Train the models in place. Return each one's number of epochs, and whether it met the stopping rule."""
     stack = _Stack(x, y, [torch.stack(group) for group in zip(*(model.parameters() for model in models), strict=True)])
-    running, ends = list(range(len(models))), {}
+    running = list(range(len(models)))
+    ends = {}
     for epoch in range(1, training.max_epochs + 1):
         shuffles = torch.stack([torch.randperm(len(x), generator=generators[index]) for index in running])
         for batch in shuffles.split(min(training.batch_size, len(x)), dim=1):
@@ -50,7 +51,10 @@ class _Stack:
     """
 
     def __init__(self, x: Tensor, y: Tensor, parameters: list[Tensor]) -> None:
-        self.x, self.y, self.gram, self.decay = x, y, (x @ x.T).add_(1), 1.0
+        self.x = x
+        self.y = y
+        self.gram = (x @ x.T).add_(1)
+        self.decay = 1.0
         self.start = parameters[:2]
         self.outputs = torch.stack([torch.addmm(b, x, w.T) for w, b in zip(*self.start, strict=True)])
         self.coefficients = torch.zeros_like(self.outputs)
@@ -72,7 +76,8 @@ class _Stack:
             probe = [p + reach.view(-1, *[1] * (g.ndim - 1)) * g for p, g in zip(self.later, gradients, strict=True)]
             delta, gradients = _backward(first + reach[:, None, None] * shift, probe, labels)
 
-        rate, shrink = training.learning_rate, 1 - training.learning_rate * training.weight_decay
+        rate = training.learning_rate
+        shrink = 1 - training.learning_rate * training.weight_decay
         if shrink != 1:
             self.decay *= shrink
             for tensor in (self.outputs, self.coefficients, *self.later):
@@ -90,8 +95,10 @@ class _Stack:
         return [weight + added.T @ self.x, bias + added.sum(0), *(tensor[k] for tensor in self.later)]
 
     def keep(self, mask: Tensor) -> None:
-        self.outputs, self.coefficients = self.outputs[mask], self.coefficients[mask]
-        self.start, self.later = [t[mask] for t in self.start], [t[mask] for t in self.later]
+        self.outputs = self.outputs[mask]
+        self.coefficients = self.coefficients[mask]
+        self.start = [t[mask] for t in self.start]
+        self.later = [t[mask] for t in self.later]
 
 
 def _forward(first: Tensor, later: list[Tensor]) -> list[Tensor]:
