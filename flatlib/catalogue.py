@@ -4,7 +4,13 @@ import inspect
 import pkgutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, SupportsFloat
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+    from torch import nn
+
+    from .measures.batches import Inputs
 
 SHARED_OPTIONS = ("loss", "parameters", "dtype")  # what a measure's ``**options`` may hold
 
@@ -33,9 +39,9 @@ class Measure:
     name: str
     label: str
     sign: int
-    source: str | Callable[..., Any]
+    source: str | Callable[..., object]
     columns: Mapping[str, str] = field(default_factory=dict)
-    settings: Mapping[str, Any] = field(default_factory=dict)
+    settings: Mapping[str, object] = field(default_factory=dict)
     together: bool = False
 
     @property
@@ -43,7 +49,9 @@ class Measure:
         """The function that ``source`` names."""
         return pkgutil.resolve_name(self.source) if isinstance(self.source, str) else self.source
 
-    def __call__(self, model: Any, inputs: Any, labels: Any, **options: Any) -> Any:
+    def __call__(
+        self, model: "nn.Module", inputs: "Inputs", labels: "ArrayLike | None", **options: object
+    ) -> SupportsFloat:
         """The function's result. It is given those of the ``options`` that it has a parameter for."""
         accepted = inspect.signature(self.function).parameters
         kinds = [parameter.kind.name for parameter in accepted.values()]
@@ -51,7 +59,7 @@ class Measure:
         arguments = (model, inputs, labels)[: kinds.count("POSITIONAL_OR_KEYWORD")]
         return self.function(*arguments, **{key: options[key] for key in names if key in options}, **self.settings)
 
-    def cells(self, result: Any) -> dict[str, float]:
+    def cells(self, result: SupportsFloat) -> dict[str, float]:
         """A result as the cells of a table: this measure's own, then its further columns."""
         return {self.name: float(result)} | {column: getattr(result, key) for column, key in self.columns.items()}
 

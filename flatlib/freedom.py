@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Unpack
+from typing import Unpack
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from .bank import Bank, BankScore, sample_bank
+from .bank.paths import check_bank
 from .bank.scoring import diagnose
 from .bank.solvers import check_size
-from .checks import as_indices, as_numbers
+from .checks import Progress, Tick, as_indices, as_numbers
 from .measures.batches import Rows
 from .measures.head import read
 from .measures.outputs import UnsupportedModel
-from .measures.running import Options, Progress, running
+from .measures.running import Options, running
 
 TRIAL_PATHS = 16  # a cure that leaves some of these feasible and some not does so for the whole bank
 
@@ -48,8 +50,8 @@ def read_problem(
     head: str | nn.Module | None,
     layer: str | None,
     bank: Bank | None,
-    drop: Any,
-    stage: Callable[[str], Callable[[int, int], object]],
+    drop: ArrayLike,
+    stage: Callable[[str], Tick],
     **options: Unpack[Options],
 ) -> Problem:
     """Run the model on the sets, whose first is labelled and whose last is the probes, unless they are too large."""
@@ -96,12 +98,11 @@ def _free(logits: Tensor) -> Tensor:
     return (logits - logits.mean(1, keepdim=True))[:, 1:]
 
 
-def _bank_for(bank: Any, n_probes: int, n_classes: int) -> Bank:
+def _bank_for(bank: Bank | None, n_probes: int, n_classes: int) -> Bank:
     if bank is None and n_probes < 16:
         raise ValueError(f"probe_inputs has {n_probes} rows, but the default bank needs 16: add rows or pass a bank")
     bank = sample_bank(n_probes, n_classes) if bank is None else bank
-    if not isinstance(bank, Bank):
-        raise ValueError(f"bank must be a Bank, such as sample_bank returns, not a {type(bank).__name__}")
+    check_bank(bank)
     if bank.n_classes != n_classes:
         raise ValueError(f"bank has {bank.n_classes} classes, but the model has {n_classes}")
     as_indices(bank.probes, "bank.probes, which are rows of probe_inputs,", 2, below=n_probes)

@@ -1,7 +1,8 @@
 """The joint bank score and every other measure, straight from one PyTorch classifier or from several."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from html import escape
 from itertools import count
 from typing import Any, Unpack
@@ -9,18 +10,31 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import ArrayLike
 from torch import nn
 from tqdm import tqdm
 
 from .bank import Bank, BankScore
 from .bank.scoring import with_warning
-from .catalogue import SHARED_OPTIONS, TABLE, choose
+from .catalogue import TABLE, choose
+from .checks import Ints, Progress, Tick
 from .freedom import find_cure, read_problem
-from .measures.batches import Rows, as_rows
+from .measures.batches import Inputs, Rows, as_rows
 from .measures.outputs import UnsupportedModel
-from .measures.running import Options, Progress, running
+from .measures.running import Options, running
 
 BAR_DELAY = 3.0  # seconds that a run may take before it shows a progress bar
+
+
+class MeasureOptions(Options, total=False):
+    """The keywords that :func:`measure_model` hands to the measures that take them."""
+
+    layer: str | None
+    drop_mistakes: ArrayLike
+    products: int
+    steps: int
+    draws: int
+    seed: int
 
 
 def _usual(together: bool) -> list[str]:
@@ -32,14 +46,14 @@ MEASURES = {name: tuple(TABLE[name].columns) for name in _usual(False)}  # each 
 
 def score_model(
     model: nn.Module,
-    child_inputs: Any,
-    child_labels: Any = None,
-    anchor_inputs: Any = None,
-    probe_inputs: Any = None,
+    child_inputs: Inputs,
+    child_labels: ArrayLike | None = None,
+    anchor_inputs: Inputs | None = None,
+    probe_inputs: Inputs | None = None,
     *,
     head: str | nn.Module | None = None,
     layer: str | None = None,
-    drop_mistakes: Any = False,
+    drop_mistakes: ArrayLike = False,
     bank: Bank | None = None,
     batch_size: int | None = None,
     progress: Progress | bool = True,
@@ -94,7 +108,7 @@ def score_model(
         return with_warning(score, cause and find_cure(problem, score.lower))
 
 
-def _unlabelled(anchors: Any, probes: Any, batch_size: int | None) -> dict[str, Rows]:
+def _unlabelled(anchors: Inputs | None, probes: Inputs | None, batch_size: int | None) -> dict[str, Rows]:
     """The sets that are given. Their rows must keep their order, since banks and other models refer to it."""
     empty = isinstance(anchors, torch.Tensor | np.ndarray | list | tuple) and not len(anchors)
     given = {"anchor_inputs": None if empty else anchors, "probe_inputs": probes}
@@ -102,13 +116,13 @@ def _unlabelled(anchors: Any, probes: Any, batch_size: int | None) -> dict[str, 
 
 
 @contextmanager
-def _stages(total: int, shown: bool) -> Iterator[Callable[[str], Callable[[int, int], object]]]:
+def _stages(total: int, shown: bool) -> Iterator[Callable[[str], Tick]]:
     """One bar over several stages. Each call of what it yields starts a stage and returns that stage's callback."""
     layout = "{desc}{percentage:3.0f}%|{bar}| {elapsed}"
     started = count()
     with tqdm(total=total, delay=BAR_DELAY, leave=False, disable=not shown, miniters=0, bar_format=layout) as bar:
 
-        def stage(name: str) -> Callable[[int, int], object]:
+        def stage(name: str) -> Tick:
             before = next(started)
             bar.set_description(name, refresh=False)
             bar.update(before - bar.n)
@@ -152,17 +166,17 @@ class Comparison(pd.DataFrame):
 
 def measure_model(
     model: nn.Module,
-    child_inputs: Any,
-    child_labels: Any = None,
-    anchor_inputs: Any = None,
-    probe_inputs: Any = None,
+    child_inputs: Inputs,
+    child_labels: ArrayLike | None = None,
+    anchor_inputs: Inputs | None = None,
+    probe_inputs: Inputs | None = None,
     *,
     measures: Sequence[str] | None = None,
     head: str | nn.Module | None = None,
     bank: Bank | None = None,
     batch_size: int | None = None,
     progress: bool = True,
-    **options: Any,
+    **options: Unpack[MeasureOptions],
 ) -> Measures:
     """Every measure that applies to a model, none negated.
 
@@ -202,7 +216,7 @@ def measure_model(
     if chosen != ["parameter_norm"]:
         with suppress(UnsupportedModel), running(model, child, **_shared(options)) as run:
             _ = run.sizes  # faults in the data are named before any long work
-    options |= {"anchor_inputs": anchor_inputs, "probe_inputs": probe_inputs, "head": head, "bank": bank}
+    offered = {"anchor_inputs": anchor_inputs, "probe_inputs": probe_inputs, "head": head, "bank": bank, **options}
     found.notes = {}
     with _stages(len(chosen), progress) as stage:
         for name in chosen:
@@ -210,7 +224,7 @@ def measure_model(
                 if TABLE[name].together:
                     raise UnsupportedModel("it needs several models: use compare_models")
                 result = TABLE[name](
-                    model, child_inputs, child_labels, batch_size=batch_size, progress=stage(name), **options
+                    model, child_inputs, child_labels, batch_size=batch_size, progress=stage(name), **offered
                 )
             except UnsupportedModel as error:
                 found.notes[name] = str(error)
@@ -221,8 +235,8 @@ def measure_model(
     return found
 
 
-def _chosen(measures: Sequence[str] | None, options: Mapping[str, Any], together: bool) -> list[str]:
-    known = [*SHARED_OPTIONS, "layer", "drop_mistakes", "products", "steps", "draws", "seed"]
+def _chosen(measures: Sequence[str] | None, options: MeasureOptions, together: bool) -> list[str]:
+    known = list(MeasureOptions.__annotations__)
     if unknown := [key for key in options if key not in known]:
         raise TypeError(f"unknown option {unknown[0]!r}: the measures take {', '.join(known)}")
     chosen = _usual(together) if measures is None else choose(measures)
@@ -231,23 +245,23 @@ def _chosen(measures: Sequence[str] | None, options: Mapping[str, Any], together
     return chosen
 
 
-def _shared(options: Mapping[str, Any]) -> Any:
-    return {key: options[key] for key in SHARED_OPTIONS if key in options}
+def _shared(options: Options) -> Options:
+    return {"loss": options.get("loss"), "parameters": options.get("parameters"), "dtype": options.get("dtype")}
 
 
 def compare_models(
     models: Iterable[nn.Module] | Mapping[Any, nn.Module],
-    child_inputs: Any,
-    child_labels: Any = None,
-    anchor_inputs: Any = None,
-    probe_inputs: Any = None,
+    child_inputs: Inputs,
+    child_labels: ArrayLike | None = None,
+    anchor_inputs: Inputs | None = None,
+    probe_inputs: Inputs | None = None,
     *,
     measures: Sequence[str] | None = None,
     head: str | None = None,
     bank: Bank | None = None,
     batch_size: int | None = None,
     progress: bool = True,
-    **options: Any,
+    **options: Unpack[MeasureOptions],
 ) -> pd.DataFrame:
     """A table of :func:`measure_model`, with a row for each model. Add a column of outcomes for :func:`report_table`.
 
@@ -275,7 +289,9 @@ def compare_models(
     """
     if not isinstance(models, Iterable) or isinstance(models, nn.Sequential):
         raise ValueError("models must be a list or dict of models; for a single one, use measure_model")
-    named = dict(models.items() if isinstance(models, Mapping | nn.ModuleDict) else enumerate(models))
+    named: dict[Hashable, nn.Module] = dict(
+        models.items() if isinstance(models, Mapping | nn.ModuleDict) else enumerate(models)
+    )
     if not named or not all(isinstance(model, nn.Module) for model in named.values()):
         raise ValueError("models must hold at least one torch.nn.Module, and nothing else")
     chosen = _chosen(measures, options, together=True)
@@ -284,14 +300,14 @@ def compare_models(
         child_inputs = as_rows(child_inputs, child_labels, batch_size, "child_inputs", ordered=True)
         wrong = _predictions(named, [child_inputs], _shared(options), mistakes=True)
         options["drop_mistakes"] = (wrong == 1).any(0) if (wrong >= 0).any() else True
-    options |= {"head": head, "bank": bank, "batch_size": batch_size, "progress": progress, "measures": chosen}
+    measure = partial(measure_model, measures=chosen, head=head, bank=bank, batch_size=batch_size, progress=progress)
     data = (child_inputs, child_labels, sets.get("anchor_inputs"), sets.get("probe_inputs"))
     rows = []
     with _stages(len(named), progress) as stage:
         for name, model in named.items():
             stage(f"model {name!r}")
             with _naming(name):
-                rows.append(measure_model(model, *data, **options))
+                rows.append(measure(model, *data, **options))
     for column in (name for name in chosen if TABLE[name].together):
         values = TABLE[column].function(_predictions(named, list(sets.values()), _shared(options)))
         for found, value in zip(rows, values, strict=True):
@@ -306,14 +322,16 @@ def compare_models(
 
 
 @contextmanager
-def _naming(name: Any) -> Iterator[None]:
+def _naming(name: Hashable) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
         raise ValueError(f"models[{name!r}]: {error}") from error
 
 
-def _predictions(models: Mapping[Any, nn.Module], sets: list[Rows], options: Options, mistakes: bool = False) -> Any:
+def _predictions(
+    models: Mapping[Hashable, nn.Module], sets: list[Rows], options: Options, mistakes: bool = False
+) -> Ints:
     """Each model's class for each input, or whether that is wrong. A model that cannot classify gets a row of -1."""
     found = {}
     for name, model in models.items():

@@ -2,9 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..checks import Floats, Ints, as_count, as_floats, as_indices, as_numbers, same_length
 from .certificates import Conflict, Verdict, least_margin
@@ -30,7 +30,9 @@ class Feasibility:
     conflict: Conflict | None = None
 
 
-def check_feasible(features: Any, labels: Any, *, n_classes: int | None = None, solver: str = "auto") -> Feasibility:
+def check_feasible(
+    features: ArrayLike, labels: ArrayLike, *, n_classes: int | None = None, solver: str = "auto"
+) -> Feasibility:
     r"""Decide whether one affine head gives every input its label (Bennett 2026).
 
     The statement is feasible when some :math:`(W, b)` has, for every input :math:`i` and class :math:`c \ne y_i`,
@@ -88,7 +90,7 @@ def check_feasible(features: Any, labels: Any, *, n_classes: int | None = None, 
     return Feasibility(Verdict.UNRESOLVED if head is None else Verdict.FEASIBLE, head)
 
 
-def as_features(value: Any, name: str, width: int = 0) -> Floats:
+def as_features(value: ArrayLike, name: str, width: int = 0) -> Floats:
     """Return features as a matrix. An empty list passes as no rows of ``width`` features."""
     if math.prod(shape := getattr(value, "shape", ())) > MAX_ENTRIES:  # before anything is copied
         raise ValueError(

@@ -5,7 +5,7 @@ mathematics. All compiled code is in this file, because Numba's cache notices ch
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import numba
 import numpy as np
@@ -17,8 +17,11 @@ ENOUGH_MARGIN = 0.01  # any positive margin settles a statement, so the method n
 LANES = 32  # long rows are padded with zeros to a multiple of this, so that loops over them vectorise whole
 SHORTLIST = 0.3  # all points are scored afresh once no known violation is this share of the worst at the last scoring
 
+Given = ParamSpec("Given")
+Result = TypeVar("Result")
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+
+def compiled(function: Callable[Given, Result]) -> Callable[Given, Result]:
     """Compile on first use. Numba keeps the code beside this file or, failing that, in the user's cache folder."""
     # The kernel allocates nothing, so it can do without Numba's reference counting (_nrt).
     options: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy", "_nrt": False}

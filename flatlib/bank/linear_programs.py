@@ -7,7 +7,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Protocol
 
 import highspy
 import numpy as np
@@ -17,12 +17,18 @@ from scipy import sparse
 from ..checks import Floats, Ints
 from .certificates import Answer, certified, weighted_conflict
 
-HIGHS_OPTIONS: dict[str, Any] = {
+HIGHS_OPTIONS: dict[str, float] = {
     "primal_feasibility_tolerance": 1e-10,
     "dual_feasibility_tolerance": 1e-10,
     "time_limit": 600.0,
 }
 EACH_ITERATION = highspy.cb.HighsCallbackType.kCallbackSimplexInterrupt
+
+
+class _Orders(Protocol):
+    """What a callback tells HiGHS."""
+
+    user_interrupt: bool
 
 
 def constraint_matrix(points: Floats, labels: Ints, n_classes: int) -> tuple[sparse.csr_array, Ints, Ints]:
@@ -89,7 +95,7 @@ def _interruptible() -> Iterator[Callable[..., None]]:
     """A callback that stops HiGHS on Ctrl-C, which is raised afterwards: some versions swallow a callback's errors."""
     pressed: list[int] = []
 
-    def each_iteration(kind: Any, message: Any, progress: Any, orders: Any, data: Any) -> None:
+    def each_iteration(kind: int, message: str, progress: object, orders: _Orders, data: object) -> None:
         orders.user_interrupt = bool(pressed)
 
     previous = signal.getsignal(signal.SIGINT)

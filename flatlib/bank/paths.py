@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..checks import Ints, as_count, as_indices
 
@@ -37,7 +37,7 @@ class Bank:
     orders: tuple[int, ...]
     n_classes: int
 
-    def __init__(self, probes: Any, labels: Any, orders: Any, n_classes: int) -> None:
+    def __init__(self, probes: ArrayLike, labels: ArrayLike, orders: ArrayLike, n_classes: int) -> None:
         n_classes = _as_class_count(n_classes)
         probes = as_indices(probes, "probes", 2).copy()
         labels = as_indices(labels, "labels", 2, below=n_classes).copy()
@@ -93,11 +93,16 @@ def sample_bank(
     return Bank(probes, rng.integers(n_classes, size=(n_paths, length)), orders, n_classes)
 
 
-def _as_class_count(value: Any) -> int:
+def check_bank(bank: object) -> None:
+    if not isinstance(bank, Bank):
+        raise ValueError(f"bank must be a Bank, such as sample_bank returns, not a {type(bank).__name__}")
+
+
+def _as_class_count(value: object) -> int:
     return as_count(value[()] if isinstance(value, np.ndarray) else value, "n_classes")  # .npz holds 0-d arrays
 
 
-def _as_orders(value: Any) -> tuple[int, ...]:
+def _as_orders(value: ArrayLike) -> tuple[int, ...]:
     orders = as_indices(value, "orders")
     if len(orders) == 0 or (np.diff(orders, prepend=0) <= 0).any():
         raise ValueError(f"orders must be one or more positive lengths in increasing order, not {orders.tolist()}")

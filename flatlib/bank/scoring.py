@@ -1,17 +1,15 @@
 """The joint bank score: the share of a bank's statements that are feasible together with the base."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from ..checks import Floats, Ints, as_indices, same_length
+from ..checks import Floats, Ints, Progress, as_indices, same_length
 from .certificates import Conflict, Verdict
 from .feasibility import as_features
-from .paths import Bank
+from .paths import Bank, check_bank
 from .solvers import Solver, check_size, check_solver
 from .whitening import whiten
 
@@ -74,13 +72,13 @@ class BankScore:
 
 
 def score_bank(
-    base_features: Any,
-    base_labels: Any,
-    probe_features: Any,
+    base_features: ArrayLike,
+    base_labels: ArrayLike,
+    probe_features: ArrayLike,
     bank: Bank,
     *,
     solver: str = "auto",
-    progress: Callable[[int, int], object] | None = None,
+    progress: Progress = None,
 ) -> BankScore:
     r"""The share of a bank's statements that one affine head can meet together with the base (Bennett 2026).
 
@@ -135,13 +133,13 @@ def with_warning(score: BankScore, cure: str | None) -> BankScore:
 
 
 def diagnose(
-    base_features: Any,
-    base_labels: Any,
-    probe_features: Any,
+    base_features: ArrayLike,
+    base_labels: ArrayLike,
+    probe_features: ArrayLike,
     bank: Bank,
     *,
     solver: str = "auto",
-    progress: Callable[[int, int], object] | None = None,
+    progress: Progress = None,
 ) -> tuple[BankScore, str | None]:
     """The score of :func:`score_bank`, with no warning, and which of the faults in ``CURES`` it has."""
     check_solver(solver)
@@ -174,16 +172,17 @@ def diagnose(
     return BankScore(verdicts, white.rank, reason), cause
 
 
-def _precision(given: Any, features: Floats) -> str:
+def _precision(given: ArrayLike, features: Floats) -> str:
     """The type that the features were computed in. Those of float32 show it even after a conversion."""
     name = str(getattr(given, "dtype", "")).removeprefix("torch.")
     with np.errstate(over="ignore"):
         return name if name in ROUNDING or (features != features.astype(np.float32)).any() else "float32"
 
 
-def _checked(base_features: Any, base_labels: Any, probe_features: Any, bank: Bank) -> tuple[Floats, Ints, Floats]:
-    if not isinstance(bank, Bank):
-        raise ValueError(f"bank must be a Bank, such as sample_bank returns, not a {type(bank).__name__}")
+def _checked(
+    base_features: ArrayLike, base_labels: ArrayLike, probe_features: ArrayLike, bank: Bank
+) -> tuple[Floats, Ints, Floats]:
+    check_bank(bank)
     probes = as_features(probe_features, "probe_features")
     base = as_features(base_features, "base_features", probes.shape[1])
     labels = as_indices(base_labels, "base_labels", below=bank.n_classes)

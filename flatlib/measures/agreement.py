@@ -1,11 +1,10 @@
 """How often each of several models agrees with the others."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 
-def agreement_of(predictions: Any) -> list[float]:
+def agreement_of(predictions: ArrayLike) -> list[float]:
     """For each row of predicted classes, how often the other rows share its prediction (after Jiang et al. 2022).
 
     A row of -1 stands for a model with no predictions. It gets NaN, as does a model that has no others.

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
@@ -16,16 +17,19 @@ from ..checks import as_count, as_numbers, same_length
 BATCH_ROWS = 256  # the most rows in a default batch
 BATCH_VALUES = 2**19  # and about the most input values
 
+Inputs = ArrayLike | Mapping[str, object] | Dataset | Iterable[object]  # the last is a loader, or a list of batches
+Arguments = dict[str | None, object]  # a model's keywords. The key None marks its one positional argument
+
 
 @dataclass(frozen=True)
 class Batch:
-    """Some rows. ``arguments`` are the model's keywords, and the key None marks its one positional argument."""
+    """Some rows, as the model's arguments, with any labels."""
 
-    arguments: dict[Any, Any]
+    arguments: Arguments
     labels: Tensor | None
 
     @property
-    def tensors(self) -> dict[Any, Tensor]:
+    def tensors(self) -> dict[str | None, Tensor]:
         return {key: value for key, value in self.arguments.items() if isinstance(value, Tensor)}
 
     @property
@@ -48,14 +52,20 @@ class Rows:
     """
 
     def __init__(
-        self, inputs: Any, labels: Any, batch_size: int | None, name: str = "inputs", *, ordered: bool = False
+        self,
+        inputs: Inputs,
+        labels: ArrayLike | None,
+        batch_size: int | None,
+        name: str = "inputs",
+        *,
+        ordered: bool = False,
     ) -> None:
         self.name = name
         self.label_name = name.replace("inputs", "labels")
         self.ordered = ordered
         self.batch_size = None if batch_size is None else as_count(batch_size, "batch_size")
         self.checksum: float | None = None
-        self.source: Iterable[Any]
+        self.source: Iterable[Any]  # a loader's items if streamed, and otherwise one Batch
         if isinstance(inputs, Iterator):
             raise ValueError(f"{name} is an iterator, which can be read only once: pass a DataLoader or a list of it")
         listed = isinstance(inputs, list) and bool(inputs) and _is_batch(inputs[0], labels)
@@ -64,8 +74,10 @@ class Rows:
             self.source = [self._batch(inputs, labels)]
         elif labels is not None:
             raise ValueError(f"{self.label_name} must be None, because {name} is a loader, which gives its own")
-        else:
-            self.source = DataLoader(inputs, self.batch_size or BATCH_ROWS) if isinstance(inputs, Dataset) else inputs
+        elif isinstance(inputs, Dataset):
+            self.source = DataLoader(inputs, self.batch_size or BATCH_ROWS)
+        elif isinstance(inputs, DataLoader | list):
+            self.source = inputs
 
     @cached_property
     def first(self) -> Batch:
@@ -104,8 +116,8 @@ class Rows:
             raise ValueError(f"{self.name} gives other rows on each pass: turn off its shuffling and augmentation")
         self.checksum = checksum
 
-    def _batch(self, inputs: Any, labels: Any) -> Batch:
-        arguments = dict(inputs) if isinstance(inputs, Mapping) else {None: inputs}
+    def _batch(self, inputs: object, labels: object) -> Batch:
+        arguments: Arguments = dict(inputs) if isinstance(inputs, Mapping) else {None: inputs}
         for spelling in ("labels", "label"):  # the model is never shown them
             given = arguments.pop(spelling, None)
             labels = given if labels is None else labels
@@ -116,23 +128,27 @@ class Rows:
                 arguments[key] = rows[name] = _as_tensor(value, name)
         if not rows:
             raise ValueError(f"{self.name} must have a row for each input, but holds no array")
+        targets = None
         if labels is not None:
-            labels = rows[self.label_name] = _as_tensor(labels, self.label_name)
+            targets = rows[self.label_name] = _as_tensor(labels, self.label_name)
         same_length(**rows)
-        return Batch(arguments, labels)
+        return Batch(arguments, targets)
 
 
-def as_rows(inputs: Any, labels: Any, batch_size: int | None, name: str = "inputs", *, ordered: bool = False) -> Rows:
+def as_rows(
+    inputs: Inputs, labels: ArrayLike | None, batch_size: int | None, name: str = "inputs", *, ordered: bool = False
+) -> Rows:
     return inputs if isinstance(inputs, Rows) else Rows(inputs, labels, batch_size, name, ordered=ordered)
 
 
-def _is_batch(item: Any, labels: Any) -> bool:
+def _is_batch(item: object, labels: ArrayLike | None) -> bool:
     """Whether a list that starts with this is a list of batches, and not of rows."""
-    pair = labels is None and isinstance(item, list | tuple) and len(item) in (1, 2)
-    return isinstance(item, Mapping) or (pair and (isinstance(item[0], Mapping) or getattr(item[0], "ndim", 0) > 1))
+    if labels is None and isinstance(item, list | tuple) and len(item) in (1, 2):
+        return isinstance(item[0], Mapping) or getattr(item[0], "ndim", 0) > 1
+    return isinstance(item, Mapping)
 
 
-def _as_tensor(values: Any, name: str) -> Tensor:
+def _as_tensor(values: object, name: str) -> Tensor:
     """A finite tensor with a row for each input, in the type it came in."""
     if not isinstance(values, Tensor):
         values = torch.from_numpy(np.require(as_numbers(values, name), requirements=["C", "W"]))

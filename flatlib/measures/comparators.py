@@ -1,18 +1,25 @@
 """The measures that need no derivative of the network: its loss, its relative flatness and its size."""
 
 import math
-from typing import Any, Unpack
+from typing import Unpack
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from .batches import Inputs
 from .head import Reading, read
 from .outputs import UnsupportedModel, agree, finite
 from .running import Options, Run, Selection, running, weights_of
 
 
 def train_loss(
-    model: nn.Module, inputs: Any, labels: Any = None, *, batch_size: int | None = None, **options: Unpack[Options]
+    model: nn.Module,
+    inputs: Inputs,
+    labels: ArrayLike | None = None,
+    *,
+    batch_size: int | None = None,
+    **options: Unpack[Options],
 ) -> float:
     """The mean loss. The parameters are those of :func:`hessian_trace`."""
     with running(model, inputs, labels, batch_size, **options) as run:
@@ -21,8 +28,8 @@ def train_loss(
 
 def relative_flatness(
     model: nn.Module,
-    inputs: Any,
-    labels: Any = None,
+    inputs: Inputs,
+    labels: ArrayLike | None = None,
     *,
     head: str | nn.Module | None = None,
     batch_size: int | None = None,

@@ -4,19 +4,20 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from ..checks import as_count
-from .batches import as_rows
+from ..checks import Progress, as_count
+from .batches import Inputs, as_rows
 from .derivatives import Hessian, differentiating, signs
 from .lanczos import dot, largest
 from .mlp import exact_trace
 from .outputs import UnsupportedModel
-from .running import Options, Progress, running
+from .running import Options, running
 
 SKETCH_VALUES = 2**24  # the most numbers to hold in the sharpest directions
 FEWEST_DRAWS = 10  # with fewer random vectors, their spread says too little for a standard error
@@ -43,8 +44,8 @@ class Estimate(float):
 
 def hessian_trace(
     model: nn.Module,
-    inputs: Any,
-    labels: Any = None,
+    inputs: Inputs,
+    labels: ArrayLike | None = None,
     *,
     products: int = 100,
     seed: int = 0,
@@ -145,8 +146,8 @@ def _estimate(hessian: Hessian, products: int, seed: int) -> Estimate:
 
 def top_eigenvalue(
     model: nn.Module,
-    inputs: Any,
-    labels: Any = None,
+    inputs: Inputs,
+    labels: ArrayLike | None = None,
     *,
     seed: int = 0,
     batch_size: int | None = None,

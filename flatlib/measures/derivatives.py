@@ -9,14 +9,16 @@ from typing import Any, Unpack
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.autograd.function import BackwardCFunction
 from torch.autograd.graph import get_gradient_edge
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from .batches import Batch, as_rows
+from ..checks import Progress
+from .batches import Batch, Inputs, as_rows
 from .outputs import UnsupportedModel, finite, history, named_parts
-from .running import Options, Progress, Run, check_loss, running
+from .running import Options, Run, check_loss, running
 
 NUDGE = 1e-3  # of each tensor's size. It moves the check off kinks, where a network with zero biases can sit
 STEPS = (1e-9, 1e-8, 1e-10)  # a sound model may cross a kink at one step, and an unsound one fails at all
@@ -29,7 +31,13 @@ CURE = (
 
 @contextmanager
 def differentiating(
-    model: nn.Module, inputs: Any, labels: Any, batch_size: int | None, *, order: int, **options: Unpack[Options]
+    model: nn.Module,
+    inputs: Inputs,
+    labels: ArrayLike | None,
+    batch_size: int | None,
+    *,
+    order: int,
+    **options: Unpack[Options],
 ) -> Iterator[Run]:
     """A run whose chosen weights have gradients, once derivatives up to ``order`` have been checked on a few rows."""
     rows = as_rows(inputs, labels, batch_size)
@@ -54,7 +62,7 @@ def backward(run: Run, values: Sequence[Tensor], factors: Sequence[Tensor], **op
     if not live:
         return [None] * len(run.chosen)
     # Given edges in place of tensors, autograd leaves our operations on while a checkpoint runs its part again.
-    ends: Any = [get_gradient_edge(value) for value, _ in live]
+    ends: Any = [get_gradient_edge(value) for value, _ in live]  # PyTorch's annotations do not allow edges here
     starts = [get_gradient_edge(weight) for weight in run.chosen.values()]
     try:
         with run.operations:

@@ -3,14 +3,15 @@
 Class names and the order of registration play no part, so subclasses, hooks and functions are seen as they act.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from .batches import Batch
+from .operations import Keywords
 from .running import Run
 
 State = TypeVar("State")
@@ -23,7 +24,7 @@ class Call:
     """One operation. Its name has no underscore for working in place."""
 
     name: str
-    function: Callable[..., Any]
+    function: Callable[..., Tensor]
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     result: Tensor
@@ -50,18 +51,20 @@ def follow(run: Run, batch: Batch, start: State, rule: Rule[State]) -> tuple[Sta
     return follower.state(scores) if scores in follower.states else "an operation that cannot be followed", scores
 
 
-class _Follower(TorchFunctionMode):
-    def __init__(self, start: Any, rule: Rule[Any], inputs: set[Tensor], weights: set[Tensor]) -> None:
+class _Follower(TorchFunctionMode, Generic[State]):
+    def __init__(self, start: State, rule: Rule[State], inputs: set[Tensor], weights: set[Tensor]) -> None:
         self.start = start
         self.rule = rule
         self.learnt = weights
-        self.states = {tensor: (start, tensor._version) for tensor in inputs}
+        self.states: dict[Tensor, tuple[State | str, int]] = {tensor: (start, tensor._version) for tensor in inputs}
 
-    def state(self, tensor: Tensor) -> Any:
+    def state(self, tensor: Tensor) -> State | str:
         state, version = self.states[tensor]
         return state if version == tensor._version or tensor not in self.learnt else "a change made in place"
 
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_function__(
+        self, func: Callable[..., Tensor], types: object, args: tuple[object, ...] = (), kwargs: Keywords | None = None
+    ) -> object:
         kwargs = kwargs or {}
         name = getattr(func, "__name__", "an operator").strip("_")
         tensors = list(_tensors([*args, *kwargs.values()]))
@@ -72,13 +75,20 @@ class _Follower(TorchFunctionMode):
             if learnt:
                 self.learnt.add(tensor)
             if states:
-                state = next((each for each in states.values() if isinstance(each, str)), None)
-                state = state or (self.rule(Call(name, func, args, kwargs, tensor), states) if learnt else self.start)
+                state = self._next_state(Call(name, func, args, kwargs, tensor), states, learnt)
                 self.states[tensor] = state, tensor._version
         return result
 
+    def _next_state(self, call: Call, states: dict[Tensor, State | str], learnt: bool) -> State | str:
+        clear = {}
+        for tensor, state in states.items():
+            if isinstance(state, str):  # the first obstacle is handed on
+                return state
+            clear[tensor] = state
+        return self.rule(call, clear) if learnt else self.start
 
-def _tensors(values: Any) -> Iterator[Tensor]:
+
+def _tensors(values: Iterable[object]) -> Iterator[Tensor]:
     for value in values:
         if isinstance(value, Tensor):
             yield value

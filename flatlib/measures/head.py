@@ -3,17 +3,18 @@
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import TypeVar, Unpack
 
 import torch
 from torch import Tensor, nn
 
 from ..checks import Floats
-from .batches import Batch
+from .batches import Batch, Inputs
 from .outputs import UnsupportedModel, agree, as_logits, finite, named_parts
 from .running import Options, Run, running
 
-HEADS = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)
+Head = nn.Linear | nn.Conv1d | nn.Conv2d | nn.Conv3d
+Watched = TypeVar("Watched", bound=nn.Module)
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Reading:
 
 def head_features(
     model: nn.Module,
-    inputs: Any,
+    inputs: Inputs,
     *,
     head: str | nn.Module | None = None,
     layer: str | None = None,
@@ -91,11 +92,13 @@ def _read_logits(run: Run, batches: Iterable[Batch]) -> Iterator[Reading]:
         yield Reading(batch, logits - logits.mean(1, keepdim=True), logits)
 
 
-def _watch(run: Run, batch: Batch, modules: set[Any], outputs: bool) -> tuple[Tensor, list[tuple[Any, Any]]]:
+def _watch(
+    run: Run, batch: Batch, modules: set[Watched], outputs: bool
+) -> tuple[Tensor, list[tuple[Watched, Tensor | None]]]:
     """A batch's scores, and a copy of the input or the output of each call of these modules."""
     calls = []
 
-    def note(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], output: Any) -> None:
+    def note(module: Watched, args: tuple[object, ...], kwargs: dict[str, object], output: object) -> None:
         value = next(iter(named_parts(output).values())) if outputs else [*args, *kwargs.values()][0]
         calls.append((module, value.clone() if isinstance(value, Tensor) else None))
 
@@ -117,14 +120,14 @@ def _read_module(run: Run, batches: Iterable[Batch], name: str) -> Iterator[Read
             raise UnsupportedModel(f"layer {name!r} must run once in a forward pass, but runs {len(calls)} times")
         features = calls[0][1]
         widths.add(None if features is None or features.shape[:1] != (len(batch),) else features[0].numel())
-        if None in widths or len(widths) > 1:
+        if features is None or None in widths or len(widths) > 1:
             raise UnsupportedModel(f"layer {name!r} must give a row of one size for every input: name a later module")
         yield Reading(batch, features.reshape(len(batch), -1).cpu().double(), as_logits(scores).cpu().double())
 
 
 def _read_head(run: Run, batches: Iterable[Batch], head: str | nn.Module | None) -> Iterator[Reading]:
     """Watch every layer that could be the head, and keep the one whose affine map gives the model's output."""
-    known = {name: m for name, m in run.model.named_modules(remove_duplicate=False) if isinstance(m, HEADS)}
+    known = {name: m for name, m in run.model.named_modules(remove_duplicate=False) if isinstance(m, Head)}
     layers = {layer for name, layer in known.items() if head is None or head in (name, layer)}
     if head is not None and not layers:
         raise ValueError(f"head must name a Linear layer of the model, one of {list(known)}, not {head!r}")
@@ -133,7 +136,7 @@ def _read_head(run: Run, batches: Iterable[Batch], head: str | nn.Module | None)
     factor = None
     for batch in batches:
         scores, calls = _watch(run, batch, layers, outputs=False)
-        fits = ((layer, _fit(layer, given, scores, factor)) for layer, given in reversed(calls))
+        fits = ((layer, _fit(layer, given, scores, factor)) for layer, given in reversed(calls) if given is not None)
         layer, fit = next(((layer, fit) for layer, fit in fits if fit), (None, None))
         if fit is None and head is not None:
             raise ValueError(f"head {head!r} does not produce the model's output")
@@ -150,7 +153,7 @@ def _read_head(run: Run, batches: Iterable[Batch], head: str | nn.Module | None)
         yield Reading(batch, features, logits, weight.flatten(1), affine, logged)
 
 
-def _fit(layer: Any, given: Tensor, scores: Tensor, factor: float | None) -> tuple[Tensor, Tensor, float, bool] | None:
+def _fit(layer: Head, given: Tensor, scores: Tensor, factor: float | None) -> tuple[Tensor, Tensor, float, bool] | None:
     """The features, their affine image, its factor and whether a log-softmax follows, if this layer gave the scores."""
     weight = layer.weight.flatten(1)
     if given.numel() != len(scores) * weight.shape[1] and given.ndim > 2:  # it may be averaged over positions

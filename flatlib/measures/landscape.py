@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass
 from itertools import product
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from typing import TYPE_CHECKING, Unpack, cast
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from ..checks import Floats, as_count, as_floats
+from ..checks import Floats, Progress, as_count, as_floats
+from .batches import Inputs
 from .derivatives import flat
-from .running import Options, Progress, Run, running, weights_of
+from .running import Options, Run, running, weights_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -61,12 +63,12 @@ class Landscape:
 
 def loss_landscape(
     model: nn.Module,
-    inputs: Any,
-    labels: Any = None,
+    inputs: Inputs,
+    labels: ArrayLike | None = None,
     *,
     plane: bool = False,
     towards: nn.Module | None = None,
-    distances: Any = None,
+    distances: ArrayLike | None = None,
     normalise: bool = True,
     seed: int = 0,
     batch_size: int | None = None,
@@ -116,7 +118,7 @@ def loss_landscape(
         directions = []
         if ends is not None:
             if options.get("parameters") is None:
-                run.chosen |= {name: b for name, b in run.model.named_buffers() if b.is_floating_point()}  # type: ignore[misc]
+                run.chosen |= {name: b for name, b in run.model.named_buffers() if b.is_floating_point()}
             directions.append(flat(ends[name].to(weight) for name, weight in run.chosen.items()) - run.position())
         while len(directions) < n_axes:
             directions.append(_random_direction(run, generator, normalise))

@@ -3,13 +3,15 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from ..checks import as_positive
+from .batches import Inputs
 from .following import DROPOUTS, RESHAPES, Call, follow
 from .lanczos import largest
 from .outputs import UnsupportedModel
@@ -24,8 +26,8 @@ _UNSTRETCHING = RESHAPES | {"relu", "permute", "transpose", "amax"}
 
 def spectral_margin(
     model: nn.Module,
-    inputs: Any,
-    labels: Any = None,
+    inputs: Inputs,
+    labels: ArrayLike | None = None,
     *,
     quantile: float = 0.1,
     batch_size: int | None = None,

@@ -1,7 +1,7 @@
 """The form in which a model's operations run: in one precision, and with derivatives that are true twice over."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
+
+Keywords = dict[str, object]
 
 
 def _weight_norm(direction: Tensor, length: Tensor, axis: int) -> Tensor:
@@ -38,13 +40,17 @@ def _embedding_bag(tokens: Tensor, weight: Tensor, offsets: Tensor | None, **opt
 
 
 # PyTorch gives these no second derivative, a wrong one, or a gradient that is altered for training's sake.
-SPELT_OUT: dict[Any, Callable[..., Tensor]] = {
+SPELT_OUT: dict[object, Callable[..., Tensor]] = {
     torch._weight_norm: _weight_norm,
     functional.hardsigmoid: _hardsigmoid,
     functional.embedding: _embedding,
     functional.embedding_bag: _embedding_bag,
 }
-CASTS = {Tensor.float: torch.float32, Tensor.half: torch.float16, Tensor.bfloat16: torch.bfloat16}
+CASTS: dict[object, torch.dtype] = {
+    Tensor.float: torch.float32,
+    Tensor.half: torch.float16,
+    Tensor.bfloat16: torch.bfloat16,
+}
 
 
 class PlainOperations(TorchFunctionMode):
@@ -58,21 +64,26 @@ class PlainOperations(TorchFunctionMode):
         self.copies = copies
         self.narrower = set(CASTS.values()) - {dtype}
 
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_function__(
+        self, func: Callable[..., object], types: object, args: Sequence[object] = (), kwargs: Keywords | None = None
+    ) -> object:
         if func in CASTS:
             args = (args[0], CASTS[func])
             func = Tensor.to
         target = bool(args) and getattr(func, "__name__", "").endswith("_")  # its first argument may be written to
-        args = [self.copies.get(id(args[0]), args[0]), *self._widened(args[1:])] if target else self._widened(args)
+        if target:
+            args = [self.copies.get(id(args[0]), args[0]), *map(self._widened, args[1:])]
+        else:
+            args = [*map(self._widened, args)]
         keywords = {key: self._widened(value) for key, value in (kwargs or {}).items() if key != "out"}
         result = SPELT_OUT.get(func, func)(*args, **(kwargs or {}) | keywords)
         return result if target else self._widened(result)
 
-    def _widened(self, value: Any) -> Any:
+    def _widened(self, value: object) -> object:
         if isinstance(value, Tensor):
             value = self.copies.get(id(value), value)
             return value.to(self.dtype) if value.dtype in self.narrower else value
-        if type(value) in (list, tuple):
+        if type(value) is list or type(value) is tuple:
             return type(value)(map(self._widened, value))
         narrow = value is torch.FloatTensor or (isinstance(value, torch.dtype) and value in self.narrower)
         return self.dtype if narrow else value

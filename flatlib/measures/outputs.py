@@ -1,11 +1,12 @@
 """Find the class scores in whatever a model returns, and the classes in whatever labels it was given."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.graph import Node
 
 from ..checks import as_indices
 
@@ -26,19 +27,19 @@ def agree(found: Tensor, expected: Tensor) -> bool:
     return bool((found - expected).abs().max() <= torch.finfo(found.dtype).eps ** (1 / 3) * expected.abs().max())
 
 
-def history(value: Tensor) -> Iterator[Any]:
+def history(value: Tensor) -> Iterator[Node]:
     """The nodes of autograd's graph from which a tensor was computed."""
     waiting = [value.grad_fn]
-    seen = {None}
+    seen = set()
     while waiting:
-        node: Any = waiting.pop()
-        if node not in seen:
+        node = waiting.pop()
+        if node is not None and node not in seen:
             seen.add(node)
             waiting += [parent for parent, _ in node.next_functions]
             yield node
 
 
-def named_parts(output: Any) -> Mapping[Any, Any]:
+def named_parts(output: object) -> Mapping[Hashable, Any]:
     """The parts of an output, by key or place."""
     if isinstance(output, Mapping):
         return output
@@ -47,7 +48,7 @@ def named_parts(output: Any) -> Mapping[Any, Any]:
     return {"logits": getattr(output, "logits", output)}
 
 
-def find_scores(output: Any) -> Any:
+def find_scores(output: object) -> Hashable:
     """The key of the class scores: ``logits``, or else that of the first part from which no other is computed.
 
     Parts of different shapes that both qualify, such as logits and a separate embedding, give None.

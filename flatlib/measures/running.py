@@ -1,16 +1,17 @@
 """Run a caller's model in batches, in evaluation mode and in one precision, and leave it as it was."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypedDict
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from .batches import Batch, Rows, as_rows
+from .batches import Arguments, Batch, Inputs, Rows, as_rows
 from .operations import PlainOperations, plain_settings
 from .outputs import (
     UnsupportedModel,
@@ -23,8 +24,7 @@ from .outputs import (
     named_parts,
 )
 
-Progress = Callable[[int, int], object] | None
-Loss = Callable[[Any, Any], Tensor]
+Loss = Callable[[Any, Any], Tensor]  # of whatever the model returns, and the targets if there are any
 Selection = str | Iterable[str] | None
 
 
@@ -43,10 +43,10 @@ class Run:
     model: nn.Module
     rows: Rows
     loss: Loss | None
-    chosen: dict[str, nn.Parameter]  # the weights that may move
+    chosen: dict[str, Tensor]  # the weights that may move
     operations: PlainOperations
     pixels: bool  # whether whole-number inputs are converted, and not used as tokens
-    key: Any = field(init=False)  # where the class scores are in the output
+    key: Hashable = field(init=False)  # where the class scores are in the output
 
     @property
     def dtype(self) -> torch.dtype:
@@ -61,7 +61,7 @@ class Run:
         """What to raise for want of logits or classes. With the caller's loss, other measures may still apply."""
         return ValueError if self.loss is None else UnsupportedModel
 
-    def placed(self, batch: Batch) -> dict[Any, Any]:
+    def placed(self, batch: Batch) -> Arguments:
         """A copy of a batch's arguments, as the model takes them."""
         arguments = dict(batch.arguments)
         for key, tensor in batch.tensors.items():
@@ -72,14 +72,15 @@ class Run:
             arguments[key] = tensor.to(self.device, dtype, copy=True)
         return arguments
 
-    def call(self, arguments: dict[Any, Any]) -> Any:
+    def call(self, arguments: Arguments) -> object:
+        keywords = {key: value for key, value in arguments.items() if key is not None}
         with self.operations:
-            return self.model(arguments[None]) if None in arguments else self.model(**arguments)
+            return self.model(arguments[None]) if None in arguments else self.model(**keywords)
 
-    def output(self, batch: Batch) -> Any:
+    def output(self, batch: Batch) -> object:
         return self.call(self.placed(batch))
 
-    def scores(self, output: Any, n_rows: int) -> Tensor:
+    def scores(self, output: object, n_rows: int) -> Tensor:
         """The part of an output that scores the classes, in the shape that the model gave it."""
         scores = named_parts(output).get(self.key)
         if not isinstance(scores, Tensor) or scores.shape[:1] != (n_rows,) or scores.shape[2:].numel() != 1:
@@ -106,7 +107,7 @@ class Run:
             raise self.refusal(str(error)) from None
         return targets.argmax(1) if targets.ndim == 2 else targets
 
-    def loss_of(self, output: Any, batch: Batch) -> Tensor:
+    def loss_of(self, output: object, batch: Batch) -> Tensor:
         """A batch's mean loss. The caller's function gets the whole output or, if it cannot take that, the scores."""
         if self.loss is None:
             classes = self._placed_targets(as_targets(batch.labels, self.n_classes, self.rows.label_name))
@@ -152,7 +153,7 @@ class Run:
             weight.detach().copy_(part)
 
 
-def weights_of(model: Any, parameters: Selection = None) -> dict[str, nn.Parameter]:
+def weights_of(model: nn.Module, parameters: Selection = None) -> dict[str, nn.Parameter]:
     """The parameters of a model, frozen ones included and shared ones once; or those that ``parameters`` names."""
     if not isinstance(model, nn.Module):
         raise ValueError(f"model must be a torch.nn.Module, not a {type(model).__name__}")
@@ -183,8 +184,8 @@ def weights_of(model: Any, parameters: Selection = None) -> dict[str, nn.Paramet
 @contextmanager
 def running(
     model: nn.Module,
-    inputs: Any,
-    labels: Any = None,
+    inputs: Inputs,
+    labels: ArrayLike | None = None,
     batch_size: int | None = None,
     *,
     loss: Loss | None = None,
@@ -201,7 +202,7 @@ def running(
         raise ValueError(f"dtype must be torch.float32 or torch.float64, not {dtype!r}")
     if loss is not None and not callable(loss):
         raise ValueError(f"loss must be a function of (outputs, targets), not {loss!r}")
-    lone = rows.first.arguments.get(None)
+    lone = rows.first.tensors.get(None)
     failures = []
     readings = [False] if lone is None or lone.is_floating_point() else [False, True]  # as tokens, or else as pixels
     with plain_settings(model, next(model.parameters()).device):
@@ -238,7 +239,7 @@ def _restoring(model: nn.Module) -> Iterator[None]:
                 del attributes[added]
 
 
-def _convert(model: nn.Module, precision: torch.dtype) -> dict[int, Any]:
+def _convert(model: nn.Module, precision: torch.dtype) -> dict[int, Tensor]:
     """Give each submodule new tables of copied tensors, and return those by their originals' ids."""
 
     def copied(tensor: Tensor) -> Tensor:
@@ -279,7 +280,7 @@ def _check_output(run: Run) -> None:
 @contextmanager
 def _watching_for_bytes(run: Run) -> Iterator[None]:
     """Warn when uint8 inputs reach the first layer with weights at about their full size."""
-    seen: list[Any] = []
+    seen: list[object] = []
     with ExitStack() as hooks:
         if any(tensor.dtype == torch.uint8 for tensor in run.rows.first.tensors.values()):
             for layer in (each for each in run.model.modules() if each._parameters and not each._modules):

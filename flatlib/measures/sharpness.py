@@ -2,25 +2,27 @@
 
 import math
 from functools import cache
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from ..checks import as_count, as_positive
+from ..checks import Progress, as_count, as_positive
+from .batches import Inputs
 from .curvature import FEWEST_DRAWS, Estimate
 from .derivatives import differentiating, flat, gradient
 from .outputs import UnsupportedModel, finite
-from .running import Options, Progress, Run, running
+from .running import Options, Run, running
 
 WIDTHS = 20  # how many times the noise may be made four times wider or narrower, in search of the budget
 
 
 def sam_sharpness(
     model: nn.Module,
-    inputs: Any,
-    labels: Any = None,
+    inputs: Inputs,
+    labels: ArrayLike | None = None,
     *,
     radius: float = 0.05,
     steps: int = 20,
@@ -62,8 +64,8 @@ def sam_sharpness(
 
 def adaptive_sharpness(
     model: nn.Module,
-    inputs: Any,
-    labels: Any = None,
+    inputs: Inputs,
+    labels: ArrayLike | None = None,
     *,
     radius: float = 0.5,
     steps: int = 20,
@@ -133,8 +135,8 @@ def _greatest_rise(run: Run, radius: float, steps: int, progress: Progress, adap
 
 def pac_bayes_sharpness(
     model: nn.Module,
-    inputs: Any,
-    labels: Any = None,
+    inputs: Inputs,
+    labels: ArrayLike | None = None,
     *,
     budget: float = 0.1,
     draws: int = 10,

@@ -3,17 +3,19 @@
 from collections import deque
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from typing import TYPE_CHECKING, Unpack, cast
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from ..checks import Floats, as_count
+from ..checks import Floats, Progress, as_count
+from .batches import Inputs
 from .curvature import USUAL_PRODUCTS
 from .derivatives import Hessian, differentiating, signs
 from .lanczos import MOST_STEPS, Operator, lanczos, largest
-from .running import Options, Progress
+from .running import Options
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -64,8 +66,8 @@ class Spectrum:
 
 def hessian_spectrum(
     model: nn.Module,
-    inputs: Any,
-    labels: Any = None,
+    inputs: Inputs,
+    labels: ArrayLike | None = None,
     *,
     k: int = 5,
     steps: int = 40,

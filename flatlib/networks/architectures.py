@@ -3,12 +3,11 @@
 import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from ..checks import channels_last
+from ..checks import Numbers, channels_last
 
 Shape = tuple[int, ...]
 Stem = tuple[list[nn.Module], int]  # the layers, and the length of the vector that they give
@@ -58,7 +57,7 @@ def draw(architecture: str, shape: Shape, sizes: Sequence[int], generator: torch
     return model
 
 
-def network(parameters: Sequence[Any]) -> nn.Sequential:
+def network(parameters: Sequence[Tensor | Numbers]) -> nn.Sequential:
     """The ReLU network with a copy of these parameters: each layer's weight, then its bias."""
     layers: list[nn.Module] = []
     for weight, bias in zip(parameters[::2], parameters[1::2], strict=True):

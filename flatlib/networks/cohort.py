@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from ..checks import as_count, as_floats, as_indices, as_numbers, same_length
@@ -60,8 +60,8 @@ def initial_network(
 @torch.autocast("cpu", enabled=False)
 @torch.no_grad()
 def train_cohort(
-    inputs: Any,
-    labels: Any,
+    inputs: ArrayLike,
+    labels: ArrayLike,
     seeds: Iterable[int],
     training: Training | None = None,
     *,

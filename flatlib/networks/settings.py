@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from itertools import pairwise
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -67,7 +66,7 @@ class Training:
         if self.momentum and "momentum" not in inspect.signature(OPTIMISERS[self.optimiser]).parameters:
             raise ValueError(f"momentum is no setting of {self.optimiser}: leave it at 0, or use optimiser 'sgd'")
 
-    def _set(self, **values: Any) -> None:
+    def _set(self, **values: object) -> None:
         for key, value in values.items():
             object.__setattr__(self, key, value)
 
