@@ -3,7 +3,7 @@
 import math
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -24,7 +24,7 @@ from .protocol import FEATURES, Protocol
 from .provenance import made_by
 from .seal import open_test
 
-COMPARATORS: dict[str, Callable[..., float]] = {  # the measures that every study has, besides the score and the loss
+COMPARATORS = {  # the measures that every study has, besides the score and the loss
     name: TABLE[name] for name in (*PAPER_COMPARATORS, "margin_min", "margin_median")
 }
 TEST_ROWS = 1_000  # run through a network at once
