@@ -59,13 +59,15 @@ class Recipe:
     batch_size: int = BATCH_SIZE
 
     def __post_init__(self) -> None:
-        as_choice(self.extra_labels, "extra_labels", ("true", "wrong", "taught"))
-        as_count(self.n_extra, "n_extra", least=0, most=EXTRA_ROWS)
+        vars(self).update(
+            extra_labels=as_choice(self.extra_labels, "extra_labels", ("true", "wrong", "taught")),
+            n_extra=as_count(self.n_extra, "n_extra", least=0, most=EXTRA_ROWS),
+            first_epochs=as_count(self.first_epochs, "first_epochs", least=0),
+            last_epochs=as_count(self.last_epochs, "last_epochs", least=0),
+            batch_size=as_count(self.batch_size, "batch_size"),
+        )
         for name in ("learning_rate", "loss", "norm", "cap"):
             as_positive(getattr(self, name), name, or_zero=name in ("norm", "cap"))
-        for name in ("first_epochs", "last_epochs"):
-            as_count(getattr(self, name), name, least=0)
-        as_count(self.batch_size, "batch_size")
         as_positive(abs(self.radius), "the size of radius", or_zero=True)
 
 

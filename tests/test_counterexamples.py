@@ -97,6 +97,15 @@ def test_a_bad_recipe_is_refused_by_name(settings):
         Recipe(**settings)
 
 
+def test_a_recipe_acts_on_every_spelling_that_it_accepts(child):
+    loose = Recipe(extra_labels="Wrong", n_extra=2e1, first_epochs=1e3, last_epochs=1e3, batch_size=64.0, loss=0.05)
+    _, labels = counterexamples.extra_images("mnist", 0, loose)
+    _, true = counterexamples.extra_images("mnist", 0, Recipe(n_extra=20))
+    assert (labels != true).all()
+    model = counterexamples.train(child, loose)
+    assert cross_entropy(model(child[0]), child[1]).item() == pytest.approx(0.05, rel=1e-4)
+
+
 def test_the_stored_table_has_every_cohort_of_its_design_and_its_first_rows_come_again():
     stored = data.results("counterexamples")
     sizes = stored.groupby(["kind", "dataset", "resample"]).size()
