@@ -31,7 +31,8 @@ class Measure:
     columns
         Further columns, each with the attribute of the function's result that fills it.
     settings
-        Keywords that make this row a variant of another. Variants are computed only when asked for.
+        Keywords that make this row a variant of another. They override a caller's options. Variants are
+        computed only when asked for.
     together
         Whether the function takes several models' predictions instead, and gives a value for each.
     """
@@ -57,7 +58,8 @@ class Measure:
         kinds = [parameter.kind.name for parameter in accepted.values()]
         names = [*accepted, *(SHARED_OPTIONS if "VAR_KEYWORD" in kinds else ())]
         arguments = (model, inputs, labels)[: kinds.count("POSITIONAL_OR_KEYWORD")]
-        return self.function(*arguments, **{key: options[key] for key in names if key in options}, **self.settings)
+        keywords = {key: options[key] for key in names if key in options}
+        return self.function(*arguments, **keywords | dict(self.settings))
 
     def cells(self, result: SupportsFloat) -> dict[str, float]:
         """A result as the cells of a table: this measure's own, then its further columns."""

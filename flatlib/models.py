@@ -137,7 +137,7 @@ class Measures(dict[str, float]):
     notes: dict[str, str]
 
     def __repr__(self) -> str:
-        values = [f"{name:<21}{value:.4g}" for name, value in self.items()]
+        values = [f"{name:<20} {value:.4g}" for name, value in self.items()]
         return "\n".join(values + [f"{name}: {note}" for name, note in self.notes.items()])
 
 

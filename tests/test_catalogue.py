@@ -1,9 +1,14 @@
+import re
+from pathlib import Path
+
 import pytest
+import torch
 from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
 
 import flatlib
 from flatlib import catalogue, plots
-from tests.measures.zoo import case, mlp
+from tests.measures.zoo import case, in_double, mlp
 
 
 def test_a_function_and_a_row_make_a_measure(monkeypatch):
@@ -14,6 +19,35 @@ def test_a_function_and_a_row_make_a_measure(monkeypatch):
     table = flatlib.compare_models([mlp(4, 3), mlp(4, 5, 3)], *case("deep")[1:], measures=["depth"])
     assert list(table["depth"]) == [1, 2] and plots.label("depth") == "Layers"
     assert flatlib.measure_model(*case("one layer"))["depth"] == 1
+
+
+def test_the_measure_that_the_architecture_page_adds_is_right(monkeypatch):
+    page = (Path(__file__).parents[1] / "docs" / "architecture.md").read_text(encoding="utf-8")
+    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    names = {}
+    exec(example, names)
+    row = catalogue.Measure("gradient_norm", "Gradient norm", -1, names["gradient_norm"])
+    monkeypatch.setitem(catalogue.TABLE, row.name, row)
+    model, inputs, labels = case("tanh")
+    loader = DataLoader(TensorDataset(inputs, labels), batch_size=10)
+    found = flatlib.measure_model(model, loader, measures=[row.name], parameters="0.weight")
+    double, rows = in_double(model, inputs)
+    (slope,) = torch.autograd.grad(nn.functional.cross_entropy(double(rows), labels), double[0].weight)
+    assert found == {row.name: pytest.approx(slope.norm().item())}
+
+
+def test_a_long_name_is_printed_apart_from_its_value(monkeypatch):
+    name = "a_measure_with_a_long_name"
+    monkeypatch.setitem(catalogue.TABLE, name, catalogue.Measure(name, "Long", 1, lambda model: 7))
+    assert repr(flatlib.measure_model(*case("one layer"), measures=[name])).split() == [name, "7"]
+
+
+def test_a_variant_keeps_its_settings_whatever_the_options(monkeypatch):
+    row = catalogue.Measure("one_step", "One step", -1, "flatlib:sam_sharpness", settings={"steps": 1})
+    monkeypatch.setitem(catalogue.TABLE, row.name, row)
+    problem = case("tanh")
+    found = flatlib.measure_model(*problem, measures=["one_step", "sam_sharpness"], steps=3)
+    assert found["one_step"] == flatlib.sam_sharpness(*problem, steps=1) < found["sam_sharpness"]
 
 
 def test_agreement_is_the_share_of_predictions_that_the_other_models_make_too():

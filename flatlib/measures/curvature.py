@@ -109,7 +109,7 @@ def hessian_trace(
         with running(model, rows, **options) as run, suppress(UnsupportedModel):
             return Estimate(exact_trace(run))
         del run  # and its copies of the weights
-    with differentiating(model, rows, None, None, order=2, **options) as run:
+    with differentiating(model, rows, order=2, **options) as run:
         return _estimate(Hessian(run, progress, products), products, seed)
 
 

@@ -33,10 +33,10 @@ CURE = (
 def differentiating(
     model: nn.Module,
     inputs: Inputs,
-    labels: ArrayLike | None,
-    batch_size: int | None,
+    labels: ArrayLike | None = None,
+    batch_size: int | None = None,
     *,
-    order: int,
+    order: int = 2,
     **options: Unpack[Options],
 ) -> Iterator[Run]:
     """A run whose chosen weights have gradients, once derivatives up to ``order`` have been checked on a few rows."""
