@@ -54,7 +54,8 @@ def test_changing_what_was_returned_does_not_change_the_data():
 def test_an_entry_describes_its_files(dataset):
     entry = data.source(dataset.upper())
     assert (entry.name, entry.sha256, entry.class_names) == (dataset, None, data.CLASS_NAMES[dataset])
-    for inputs, labels in (data.training_rows(dataset.title(), 0, 2000), data.test_partition(dataset.upper())):
+    some = min(2000, entry.training_rows)
+    for inputs, labels in (data.training_rows(dataset.title(), 0, some), data.test_partition(dataset.upper())):
         assert (inputs.shape[1:], inputs.dtype, labels.dtype) == (entry.input_shape, np.float32, np.int64)
         assert np.unique(labels).tolist() == list(range(entry.n_classes))
 

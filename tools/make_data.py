@@ -74,12 +74,13 @@ def vectors(dataset: str, inputs: Any, labels: Any, order: Any, axis: int | None
 
 def write(folder: Path, files: Files) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    sums = []
+    listing = folder / "SHA256SUMS"
+    sums = {line.split()[-1]: line for line in listing.read_text().splitlines(True)} if listing.exists() else {}
     for stem, arrays in files.items():
         path = folder / f"{stem}.npz"
         np.savez_compressed(path, **arrays)
-        sums.append(f"{hashlib.sha256(path.read_bytes()).hexdigest()}  {path.name}\n")
-    (folder / "SHA256SUMS").write_text("".join(sums))
+        sums[path.name] = f"{hashlib.sha256(path.read_bytes()).hexdigest()}  {path.name}\n"
+    listing.write_text("".join(sums.values()))
 
 
 def main() -> None:
