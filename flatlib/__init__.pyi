@@ -22,6 +22,11 @@ from .bank import Verdict as Verdict
 from .bank import check_feasible as check_feasible
 from .bank import sample_bank as sample_bank
 from .bank import score_bank as score_bank
+from .counterexamples import Recipe as Recipe
+from .data import DataError as DataError
+from .data import Source as Source
+from .data import Split as Split
+from .lemmas import Findings as Findings
 from .measures import Estimate as Estimate
 from .measures import Landscape as Landscape
 from .measures import Spectrum as Spectrum
@@ -38,12 +43,19 @@ from .measures import rescale as rescale
 from .measures import sam_sharpness as sam_sharpness
 from .measures import spectral_margin as spectral_margin
 from .measures import top_eigenvalue as top_eigenvalue
+from .models import Measures as Measures
 from .models import compare_models as compare_models
 from .models import measure_model as measure_model
 from .models import score_model as score_model
+from .networks import Trained as Trained
+from .page import SettingError as SettingError
+from .pooled import Pooled as Pooled
 from .report import Report as Report
 from .report import report_table as report_table
+from .stats import Certificate as Certificate
+from .stats import Difference as Difference
 from .stats import RankTest as RankTest
+from .stats import SignFlipTest as SignFlipTest
 from .stats import holm as holm
 from .stats import rank_test as rank_test
 from .study import Cohort as Cohort
@@ -53,5 +65,8 @@ from .study import cached_cohort as cached_cohort
 from .study import run_study as run_study
 from .study import run_sweep as run_sweep
 from .study import verify as verify
+from .toy import Surface as Surface
+from .weakness import Language as Language
+from .weakness import Task as Task
 
 __version__: str
