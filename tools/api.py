@@ -26,10 +26,7 @@ TOPICS = {  # heading: the modules whose public names it lists
 
 
 def public_names() -> dict[str, Any]:
-    """Each function and class that flatlib exports, or that an exported module defines, by its shortest name.
-
-    A class of flatlib's that one of these functions returns is public too.
-    """
+    """Each function and class that flatlib exports, or that an exported module defines, by its shortest name."""
     exported = {name: getattr(flatlib, name) for name in vars(flatlib)["__all__"]}
     names = {f"flatlib.{name}": value for name, value in exported.items() if not inspect.ismodule(value)}
     for module in filter(inspect.ismodule, exported.values()):
@@ -38,10 +35,6 @@ def public_names() -> dict[str, Any]:
             defined_here = callable(value) and getattr(value, "__module__", "").startswith(module.__name__)
             if defined_here and not name.startswith("_") and value not in names.values():
                 names[f"{module.__name__}.{name}"] = value
-    for function in list(filter(inspect.isfunction, names.values())):
-        result = function.__annotations__.get("return")
-        if inspect.isclass(result) and result.__module__.startswith("flatlib.") and result not in names.values():
-            names[f"{result.__module__}.{result.__name__}"] = result
     return names
 
 
