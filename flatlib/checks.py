@@ -58,8 +58,10 @@ def as_indices(value: object, name: str, ndim: int = 1, *, below: int | None = N
 def as_count(value: object, name: str, *, least: int = 1, most: int | None = None) -> int:
     """Return a whole number from ``least`` to ``most``. A whole float, such as ``1e3``, passes."""
     count = None
-    if isinstance(value, Integral) or (isinstance(value, Real) and float(value).is_integer()):
+    if isinstance(value, Integral):
         count = int(value)
+    elif isinstance(value, Real) and float(value).is_integer():
+        count = int(float(value))
     if isinstance(value, bool) or count is None or count < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
     if most is not None and count > most:
