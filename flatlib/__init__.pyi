@@ -22,6 +22,8 @@ from .bank import Verdict as Verdict
 from .bank import check_feasible as check_feasible
 from .bank import sample_bank as sample_bank
 from .bank import score_bank as score_bank
+from .claims import Claim as Claim
+from .claims import Standard as Standard
 from .counterexamples import Recipe as Recipe
 from .data import DataError as DataError
 from .data import Source as Source
