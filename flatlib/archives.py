@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy
@@ -24,7 +24,7 @@ _DAMAGE = (ValueError, EOFError, RuntimeError, SyntaxError, TokenError, zipfile.
 
 class Header(NamedTuple):
     shape: tuple[int, ...]
-    dtype: np.dtype[Any]
+    dtype: np.dtype[np.generic]
 
 
 def read_headers(file: Path | IO[bytes], required: Collection[str] = ()) -> dict[str, Header]:
@@ -47,7 +47,7 @@ def read_headers(file: Path | IO[bytes], required: Collection[str] = ()) -> dict
     return headers
 
 
-def read_arrays(file: Path | IO[bytes], names: Collection[str]) -> dict[str, NDArray[Any]]:
+def read_arrays(file: Path | IO[bytes], names: Collection[str]) -> dict[str, NDArray[np.generic]]:
     """These arrays, and no other's values."""
     read_headers(file, names)
     arrays = {}

@@ -3,12 +3,13 @@
 The chapters prove each one. Here a count that knows nothing of the proof is set against its formula.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import combinations, product
 from math import comb, isclose, log
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
@@ -17,6 +18,7 @@ from .checks import Floats, as_count
 from .weakness import Language, Task
 
 _MOST_VOCABULARIES, _MOST_PROMPTS = 50_000, 10
+_Item = TypeVar("_Item", bound=Hashable)
 _TITLES = {
     "affine_invariance": "The same labellings are possible",
     "anchors_agree": "A shared task needs equal anchors",
@@ -48,7 +50,7 @@ class Findings(dict[str, dict[str, int]]):
         return "\n".join(line.format(_TITLES.get(name, name), **count) for name, count in self.items())
 
 
-def tally(**outcomes: Iterable[Any]) -> Findings:
+def tally(**outcomes: Iterable[object]) -> Findings:
     """Count the cases and the failures in each named list of truth values.
 
     >>> print(tally(parity=[True, False, True]))
@@ -193,10 +195,11 @@ def common_task(languages: Sequence[Language]) -> Findings:
 def partial_labellings() -> Findings:
     """If every labelling of three inputs is possible, none may get two classes and each open one triples weakness."""
     free = weakness.labelling_language(list(product(range(2), repeat=3)))
+    programs = list(product(range(3), range(2)))  # each is an input and its class
     return tally(
         partial_labellings=(
             free.weakness(bundle) == (3 ** (3 - len(bundle)) if len(dict(bundle)) == len(bundle) else 0)
-            for bundle in _subsets(list(free.programs))
+            for bundle in _subsets(programs)
         )
     )
 
@@ -212,11 +215,11 @@ def _degenerate(language: Language) -> bool:
     return bool(language.truth_set(language.programs))
 
 
-def _subsets(items: Sequence[Any]) -> list[frozenset[Any]]:
+def _subsets(items: Sequence[_Item]) -> list[frozenset[_Item]]:
     return [frozenset(chosen) for size in range(len(items) + 1) for chosen in combinations(items, size)]
 
 
-def _survived(task: Task) -> Iterator[tuple[weakness.Statement, Any]]:
+def _survived(task: Task) -> Iterator[tuple[weakness.Statement, NDArray[np.bool_]]]:
     demands, buffers = weakness.futures(task)
     return ((policy, demands & ~buffer == 0) for policy, buffer in zip(task.policies, buffers, strict=True))
 

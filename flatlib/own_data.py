@@ -6,7 +6,6 @@ import warnings
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +17,8 @@ ARRAYS = ("inputs", "labels", "test_inputs", "test_labels")
 MOST_CLASSES = 10_000
 LARGE_INPUT = 100  # beyond it, inputs look unscaled
 
+Labels = NDArray[np.integer | np.str_]
+
 
 @dataclass(frozen=True, eq=False)
 class OwnData:
@@ -25,9 +26,9 @@ class OwnData:
 
     path: Path
     sha256: str
-    inputs: NDArray[Any]
+    inputs: NDArray[np.number]
     labels: Ints
-    classes: NDArray[Any]
+    classes: Labels
     scale: int
 
     @property
@@ -47,7 +48,7 @@ class OwnData:
             raise ValueError(f"test_labels holds the class {unknown[0].item()!r}, which labels never does")
         return self._scaled(inputs), np.searchsorted(self.classes, labels).astype(np.int64)
 
-    def _scaled(self, inputs: NDArray[Any]) -> NDArray[np.float32]:
+    def _scaled(self, inputs: NDArray[np.number]) -> NDArray[np.float32]:
         return np.divide(inputs, self.scale, dtype=np.float32, order="C")
 
 
@@ -100,7 +101,7 @@ def _check_headers(headers: dict[str, Header]) -> None:
             raise ValueError(f"{name} holds {training}, but test_{name} holds {test}; save both alike")
 
 
-def _inputs(array: NDArray[Any], name: str) -> NDArray[Any]:
+def _inputs(array: np.ndarray, name: str) -> NDArray[np.number]:
     """Finite rows of at least one axis, with an image's channels first."""
     if _reach(as_numbers(array, name)) > float(np.finfo(np.float32).max):
         raise ValueError(f"{name} holds values too large for float32; scale them to about 1")
@@ -109,11 +110,11 @@ def _inputs(array: NDArray[Any], name: str) -> NDArray[Any]:
     return np.moveaxis(array, 3, 1) if channels_last(array.shape[1:]) else array
 
 
-def _reach(array: NDArray[Any]) -> float:
+def _reach(array: NDArray[np.number]) -> float:
     return max(float(array.max()), -float(array.min()))
 
 
-def _labels(array: NDArray[Any], name: str, n_rows: int) -> NDArray[Any]:
+def _labels(array: np.ndarray, name: str, n_rows: int) -> Labels:
     """Each row's class, as an integer or as text."""
     if array.dtype.kind in "SU":
         return (

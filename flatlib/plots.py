@@ -1,7 +1,7 @@
 """The book's figure style, and the plots that more than one place draws."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+from numpy.typing import ArrayLike
 
 from .catalogue import PAPER_COMPARATORS, TABLE
 
@@ -108,7 +109,14 @@ def pair(x: str = "", y: str = "", **settings: Any) -> dict[str, Axes]:
     return {dataset: panel(COHORTS[dataset], x, y, **settings) for dataset in DATASETS}
 
 
-def images(pixels: Any, captions: Sequence[str], title: str = "", *, columns: int = 5, colours: Any = None) -> Figure:
+def images(
+    pixels: Iterable[ArrayLike],
+    captions: Sequence[str],
+    title: str = "",
+    *,
+    columns: int = 5,
+    colours: Sequence[str] | None = None,
+) -> Figure:
     """A panel of 28 by 28 images with a caption, and optionally a frame colour, for each."""
     rows = max(1, -(-len(captions) // columns))
     height = 3.6 / columns + 0.17 * max((caption.count("\n") + 1 for caption in captions), default=0)
@@ -122,14 +130,21 @@ def images(pixels: Any, captions: Sequence[str], title: str = "", *, columns: in
     return figure
 
 
-def answers(pixels: Any, said: Any, truth: Any, title: str = "") -> Figure:
+def answers(pixels: Iterable[ArrayLike], said: ArrayLike, truth: ArrayLike, title: str = "") -> Figure:
     """A panel of :func:`images`, each with the class that a network gave it. Mistakes have an orange frame."""
-    pairs = list(zip(said.tolist(), truth.tolist(), strict=True))
+    pairs = list(zip(np.asarray(said).tolist(), np.asarray(truth).tolist(), strict=True))
     captions = [f"{a}" if a == b else f"{a}, not {b}" for a, b in pairs]
     return images(pixels, captions, title, colours=[GREY if a == b else ORANGE for a, b in pairs])
 
 
-def forest(axes: Axes, names: Sequence[str], centre: Any, low: Any, high: Any, colours: Any = BLUE) -> Axes:
+def forest(
+    axes: Axes,
+    names: Sequence[str],
+    centre: ArrayLike,
+    low: ArrayLike,
+    high: ArrayLike,
+    colours: str | Sequence[str] = BLUE,
+) -> Axes:
     """Draw a row for each name: its estimate as a dot on its interval, against a line at zero. Names stay text."""
     rows = np.arange(len(names))
     axes.axvline(0, color=GREY, linewidth=0.8)
@@ -143,7 +158,7 @@ def forest(axes: Axes, names: Sequence[str], centre: Any, low: Any, high: Any, c
 
 
 def scorecard(
-    values: "pd.DataFrame", title: str = "", *, middle: float = 0.0, reach: float = 1.0, bold: Any = False
+    values: "pd.DataFrame", title: str = "", *, middle: float = 0.0, reach: float = 1.0, bold: ArrayLike = False
 ) -> Axes:
     """A grid of values in hundredths: blue above ``middle`` and orange below, fully so at a distance of ``reach``.
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.stats import t
 
 from . import plots
@@ -95,7 +94,7 @@ class Comparison:
         return found
 
 
-def pool(values: Any) -> Pooled:
+def pool(values: ArrayLike) -> Pooled:
     """The mean of independent values, with Student's t interval.
 
     >>> round(pool([1, 2, 3]).high, 2)  # 2 + 4.30 / sqrt(3)

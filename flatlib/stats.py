@@ -4,9 +4,9 @@ import math
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import rel_entr
 from scipy.stats import rankdata
@@ -78,7 +78,7 @@ class Certificate:
     budget: float
 
 
-def spearman(a: Any, b: Any) -> float:
+def spearman(a: ArrayLike, b: ArrayLike) -> float:
     """Spearman's correlation: Pearson's, of the ranks. Ties share their mean rank, and a constant gives NaN.
 
     Examples
@@ -93,8 +93,8 @@ def spearman(a: Any, b: Any) -> float:
 
 
 def rank_test(
-    scores: Any,
-    outcome: Any,
+    scores: ArrayLike,
+    outcome: ArrayLike,
     *,
     seed: int = 0,
     permutations: int = PERMUTATIONS,
@@ -133,8 +133,8 @@ def rank_test(
 
 
 def rank_tests(
-    scores: Any,
-    outcome: Any,
+    scores: ArrayLike,
+    outcome: ArrayLike,
     *,
     seed: int = 0,
     permutations: int = PERMUTATIONS,
@@ -173,7 +173,7 @@ def rank_tests(
     return tests
 
 
-def holm(pvalues: Any) -> Floats:
+def holm(pvalues: ArrayLike) -> Floats:
     r"""Correct a family of p-values so that the chance of any false rejection stays below the level (Holm 1979).
 
     With :math:`m` values in rising order, :math:`q_i = \min(1, \max_{j \le i} (m - j + 1) p_j)`. They come back in
@@ -193,7 +193,13 @@ def holm(pvalues: Any) -> Floats:
 
 
 def paired_difference(
-    first: Any, second: Any, outcome: Any, *, seed: int = 0, resamples: int = RESAMPLES, confidence: float = 0.9875
+    first: ArrayLike,
+    second: ArrayLike,
+    outcome: ArrayLike,
+    *,
+    seed: int = 0,
+    resamples: int = RESAMPLES,
+    confidence: float = 0.9875,
 ) -> Difference:
     r"""Estimate :math:`r_s(\text{first}, \text{outcome}) - r_s(\text{second}, \text{outcome})`.
 
@@ -212,7 +218,7 @@ def paired_difference(
     return one.minus(other, confidence)
 
 
-def sign_flip_test(differences: Any, *, seed: int = 0, permutations: int = PERMUTATIONS) -> SignFlipTest:
+def sign_flip_test(differences: ArrayLike, *, seed: int = 0, permutations: int = PERMUTATIONS) -> SignFlipTest:
     """Test whether paired differences centre on zero, by giving each a random sign. ``p`` is as in :func:`rank_test`.
 
     Examples
@@ -234,7 +240,7 @@ def sign_flip_test(differences: Any, *, seed: int = 0, permutations: int = PERMU
     return SignFlipTest(float(values.mean()), (b + 1) / (permutations + 1), b == 0)
 
 
-def split_reliability(verdicts: Any) -> float:
+def split_reliability(verdicts: ArrayLike) -> float:
     """How well a bank's ranking of networks would agree with another bank's, by the Spearman-Brown formula.
 
     ``verdicts`` has shape (networks, paths, orders). The result is :math:`2r/(1 + r)`, where :math:`r` is Spearman's
@@ -285,7 +291,7 @@ def _ranks(values: Floats) -> Floats:
     return 2 * rankdata(values, axis=0) - (len(values) + 1.0)
 
 
-def _cosine(xy: Any, xx: Any, yy: Any) -> Any:
+def _cosine(xy: Floats, xx: Floats, yy: Floats) -> Floats:
     with np.errstate(invalid="ignore"):
         return np.clip(xy / np.sqrt(xx * yy), -1, 1)
 
@@ -337,7 +343,7 @@ def _interval(draws: Floats, confidence: float) -> tuple[float, float, int, str 
     return low, high, len(draws) - len(sound), None
 
 
-def _as_share(value: Any, name: str) -> float:
+def _as_share(value: float, name: str) -> float:
     if as_positive(value, name) >= 1:
         raise ValueError(f"{name} must lie between 0 and 1, not {value!r}")
     return float(value)

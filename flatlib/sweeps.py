@@ -1,10 +1,10 @@
 """Judge measures on a sweep's table."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 
 from . import plots
@@ -24,7 +24,7 @@ def oriented(table: pd.DataFrame, measures: Sequence[str] | None = None) -> pd.D
     return table.assign(**{column: sign * table[column] for column, sign in signs.items() if column in table})
 
 
-def partial_correlation(scores: Any, outcome: Any, given: Any) -> float:
+def partial_correlation(scores: ArrayLike, outcome: ArrayLike, given: ArrayLike) -> float:
     """Spearman's correlation of what is left of two variables after a linear fit on the ranks of ``given``.
 
     ``given`` is one column or several.

@@ -5,9 +5,9 @@ A point is the pair :math:`w = (x, z)`. Every function also takes an array of po
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .checks import Floats, as_count, as_floats, as_numbers, as_positive
 
@@ -37,16 +37,16 @@ class Surface:
         for width in self.widths:
             as_positive(width, "widths")
 
-    def loss(self, w: Any) -> Floats:
+    def loss(self, w: ArrayLike) -> Floats:
         """The loss at each point."""
         sharp, flat = (dip[..., 0] for dip, _, _ in self._wells(w))
         return self.ceiling - sharp - flat
 
-    def gradient(self, w: Any) -> Floats:
+    def gradient(self, w: ArrayLike) -> Floats:
         """The exact gradient at each point."""
         return self._gradient(_points(w, "w"))
 
-    def hessian(self, w: Any) -> Floats:
+    def hessian(self, w: ArrayLike) -> Floats:
         """The exact 2 by 2 matrix of second derivatives at each point."""
         sharp, flat = (
             dip[..., None] / width**2 * (np.eye(2) - offset[..., None] * offset[..., None, :] / width**2)
@@ -54,10 +54,11 @@ class Surface:
         )
         return sharp + flat
 
-    def shifted(self, shift: Any = SHIFT, *, both: bool = False) -> "Surface":
+    def shifted(self, shift: ArrayLike = SHIFT, *, both: bool = False) -> "Surface":
         """The test surface: the sharp well's centre moves by ``shift``, and with ``both`` so does the flat well's."""
-        if _points(shift, "shift").ndim != 1:
-            raise ValueError(f"shift must be one pair of numbers, but has shape {np.shape(shift)}")
+        shift = _points(shift, "shift")
+        if shift.ndim != 1:
+            raise ValueError(f"shift must be one pair of numbers, but has shape {shift.shape}")
         return replace(self, centres=tuple(map(tuple, (self.centres + np.outer([1, both], shift)).tolist())))
 
     def sharp_start(self) -> Floats:
@@ -79,7 +80,7 @@ class Surface:
         sharp += flat
         return sharp
 
-    def _wells(self, w: Any) -> list[tuple[Floats, Floats, float]]:
+    def _wells(self, w: ArrayLike) -> list[tuple[Floats, Floats, float]]:
         points = _points(w, "w")
         offsets = [points - centre for centre in self.centres]
         return [
@@ -88,7 +89,9 @@ class Surface:
         ]
 
 
-def step(surface: Surface, w: Any, kick: Any = 0.0, *, step_size: float = STEP_SIZE, rho: float = 0.0) -> Floats:
+def step(
+    surface: Surface, w: ArrayLike, kick: ArrayLike = 0.0, *, step_size: float = STEP_SIZE, rho: float = 0.0
+) -> Floats:
     r"""One step :math:`w - \eta (g + \text{kick})`, kept inside the domain.
 
     :math:`g` is the gradient at :math:`w + \rho \nabla L / \|\nabla L\|`, as in sharpness-aware minimisation (Foret
@@ -102,7 +105,7 @@ def step(surface: Surface, w: Any, kick: Any = 0.0, *, step_size: float = STEP_S
 
 def descend(
     surface: Surface,
-    start: Any,
+    start: ArrayLike,
     *,
     noise: float = 0.0,
     step_size: float = STEP_SIZE,
@@ -130,8 +133,8 @@ def descend(
 
 def sweep(
     surface: Surface,
-    start: Any,
-    noises: Any,
+    start: ArrayLike,
+    noises: ArrayLike,
     *,
     step_size: float = STEP_SIZE,
     rho: float = 0.0,
@@ -155,7 +158,7 @@ def sweep(
 
 
 def sharpness(
-    loss: Callable[[Floats], Floats], w: Any, *, rho: float = RHO, directions: int = 64, seed: int | None = None
+    loss: Callable[[Floats], Floats], w: ArrayLike, *, rho: float = RHO, directions: int = 64, seed: int | None = None
 ) -> Floats:
     r"""The largest rise :math:`L(w + \rho u) - L(w)` over some unit directions :math:`u` (Foret et al. 2021).
 
@@ -187,7 +190,7 @@ def _stepper(surface: Surface, step_size: float, rho: float) -> Callable[[Floats
     return move
 
 
-def _points(value: Any, name: str) -> Floats:
+def _points(value: ArrayLike, name: str) -> Floats:
     points = as_numbers(value, name).astype(np.float64, copy=False)
     if points.shape[-1:] != (2,):
         raise ValueError(f"{name} must hold (x, z) pairs on its last axis, but has shape {points.shape}")

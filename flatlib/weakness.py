@@ -11,6 +11,7 @@ from itertools import islice, product
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import linprog
 
 from .checks import Floats, Ints, as_count, as_floats, as_indices
@@ -149,7 +150,7 @@ def futures(task: Task) -> tuple[Ints, list[int]]:
     return np.arange(1 << len(unseen), dtype=np.int64), buffers
 
 
-def labelling_language(labellings: Any, n_classes: int = 2) -> Language:
+def labelling_language(labellings: ArrayLike, n_classes: int = 2) -> Language:
     """The language of partial labellings whose states are the rows of ``labellings`` (Bennett, 2026).
 
     The program ``(i, c)`` holds in the rows that give input ``i`` the class ``c``.
@@ -166,7 +167,7 @@ def labelling_language(labellings: Any, n_classes: int = 2) -> Language:
     return language({(i, c): [row for row in rows if row[i] == c] for i, c in pairs}, rows)
 
 
-def head_language(features: Any, n_classes: int = 2) -> Language:
+def head_language(features: ArrayLike, n_classes: int = 2) -> Language:
     r"""The :func:`labelling_language` of the labellings that an affine head can give ``features`` (Bennett, 2026).
 
     A labelling :math:`y` is a state if some :math:`(W, b)` has :math:`(W_{y_i} - W_c) \cdot \varphi_i + b_{y_i} - b_c
@@ -201,7 +202,7 @@ def _limit(n_programs: int, name: str) -> None:
         raise ValueError(f"{name} gives a vocabulary of {n_programs} programs; at most {MAX_PROGRAMS} are enumerated")
 
 
-def _set(items: Any, name: str) -> frozenset[Hashable]:
+def _set(items: Iterable[Hashable], name: str) -> frozenset[Hashable]:
     if isinstance(items, frozenset):
         return items
     if not isinstance(items, str):

@@ -5,8 +5,11 @@ import re
 from enum import Enum
 from typing import Any
 
+from sphinx.addnodes import pending_xref
 from sphinx.application import Sphinx
+from sphinx.environment import BuildEnvironment
 from sphinx.util.nodes import make_refnode
+from sphinx.util.typing import ExtensionMetadata
 
 import flatlib
 
@@ -57,7 +60,7 @@ def _add_reference(app: Sphinx, page: str, source: list[str]) -> None:
         source[0] += reference()
 
 
-def _prepare_docstring(app: Sphinx, kind: str, name: str, value: Any, options: Any, lines: list[str]) -> None:
+def _prepare_docstring(app: Sphinx, kind: str, name: str, value: object, options: object, lines: list[str]) -> None:
     """Link to the pages that a docstring names, and stop Napoleon reading a property's first clause as its type."""
     lines[:] = [re.sub(r"\bdocs/(\w+)\.md\b", r":doc:`/docs/\1`", line) for line in lines]
     lines[:] = [re.sub(r'(?<= : )\{".*"\}$', r"``\g<0>``", line) for line in lines]  # choices keep straight quotes
@@ -66,7 +69,7 @@ def _prepare_docstring(app: Sphinx, kind: str, name: str, value: Any, options: A
 
 
 def _tidy_signature(
-    app: Sphinx, kind: str, name: str, value: Any, options: Any, signature: str | None, returns: str | None
+    app: Sphinx, kind: str, name: str, value: object, options: object, signature: str | None, returns: str | None
 ) -> tuple[str, str | None] | None:
     """Leave out Python's own machinery: an enumeration's arguments, and a dataclass's default factories."""
     if inspect.isclass(value) and issubclass(value, Enum):
@@ -74,17 +77,17 @@ def _tidy_signature(
     return (signature.replace("<factory>", "..."), returns) if signature else None
 
 
-def _link_by_last_name(app: Sphinx, env: Any, node: Any, words: Any) -> Any:
+def _link_by_last_name(app: Sphinx, env: BuildEnvironment, node: pending_xref, words: Any) -> Any:
     """A docstring refers to a neighbour in its module, which the page may list under another path."""
     module, _, last = node["reftarget"].rpartition(".")
     if node.get("refdomain") != "py" or module.partition(".")[0] not in ("", "flatlib"):
         return None
-    entries = [entry for name, entry in env.domains["py"].objects.items() if name.endswith(f".{last}")]
+    entries = [entry for name, entry in env.domaindata["py"]["objects"].items() if name.endswith(f".{last}")]
     homes = {(entry.docname, entry.node_id) for entry in entries if entry.objtype in ("function", "class")}
     return make_refnode(app.builder, node["refdoc"], *homes.pop(), words) if len(homes) == 1 else None
 
 
-def setup(app: Sphinx) -> dict[str, Any]:
+def setup(app: Sphinx) -> ExtensionMetadata:
     app.connect("source-read", _add_reference)
     app.connect("autodoc-process-docstring", _prepare_docstring, priority=400)
     app.connect("autodoc-process-signature", _tidy_signature)

@@ -3,9 +3,20 @@
 import json
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import NotRequired, TypedDict, TypeGuard
 
 from .chapters import Chapter, executed, recorded
+
+Json = bool | int | float | str | None | list["Json"] | dict[str, "Json"]
+
+
+class Entry(TypedDict):
+    """A recorded result, and the terms on which it is compared."""
+
+    value: Json
+    tolerance: float
+    scale: NotRequired[str]
+    close_call: NotRequired[bool]
 
 
 def write_baseline(chapter: Chapter) -> None:
@@ -15,11 +26,11 @@ def write_baseline(chapter: Chapter) -> None:
     chapter.baseline.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
-def read_baseline(chapter: Chapter) -> dict[str, Any]:
+def read_baseline(chapter: Chapter) -> dict[str, Entry]:
     return json.loads(chapter.baseline.read_bytes())
 
 
-def differences(results: Mapping[str, Any], baseline: Mapping[str, Any]) -> list[str]:
+def differences(results: Mapping[str, Entry], baseline: Mapping[str, Entry]) -> list[str]:
     """Each way in which recorded results depart from a baseline, in words."""
     found = [f"{key}: in the baseline but not recorded" for key in baseline if key not in results]
     for key, entry in results.items():
@@ -32,7 +43,7 @@ def differences(results: Mapping[str, Any], baseline: Mapping[str, Any]) -> list
     return found
 
 
-def leaves(value: Any, where: str) -> Iterator[tuple[str, Any]]:
+def leaves(value: Json, where: str) -> Iterator[tuple[str, Json]]:
     """Each single value inside nested lists and dicts, with its place."""
     if isinstance(value, list | dict) and value:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
@@ -41,20 +52,24 @@ def leaves(value: Any, where: str) -> Iterator[tuple[str, Any]]:
         yield where, value
 
 
-def distance(new: Any, old: Any, entry: Mapping[str, Any]) -> float | None:
+def is_number(value: Json) -> TypeGuard[float]:
+    return type(value) in (int, float)
+
+
+def distance(new: Json, old: Json, entry: Entry) -> float | None:
     """How far apart two numbers are on the entry's scale. Other values have no distance."""
-    if not {type(new), type(old)} <= {int, float}:
+    if not (is_number(new) and is_number(old)):
         return None
     if entry.get("scale") == "log":
         return abs(math.log10(new / old)) if min(new, old) > 0 else math.inf
     return abs(new - old)
 
 
-def _terms(entry: Mapping[str, Any]) -> dict[str, Any]:
+def _terms(entry: Entry) -> dict[str, object]:
     return {term: setting for term, setting in entry.items() if term != "value"}
 
 
-def _compare(key: str, entry: Mapping[str, Any], stored: Mapping[str, Any]) -> Iterator[str]:
+def _compare(key: str, entry: Entry, stored: Entry) -> Iterator[str]:
     new, old = dict(leaves(entry["value"], key)), dict(leaves(stored["value"], key))
     if new.keys() != old.keys():
         yield f"{key}: {entry['value']!r}, but {stored['value']!r} in the baseline"

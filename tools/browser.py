@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from playwright.sync_api import Browser, Page, Route, sync_playwright
+from playwright.sync_api import Browser, FloatRect, Page, Route, sync_playwright
 
 from .chapters import BookError
 
@@ -50,7 +50,7 @@ class _Handler(SimpleHTTPRequestHandler):
     def translate_path(self, path: str) -> str:
         return super().translate_path(path.removeprefix(PREFIX) if path.startswith(f"{PREFIX}/") else "/outside")
 
-    def log_message(self, format: str, *args: Any) -> None:
+    def log_message(self, format: str, *args: object) -> None:
         pass
 
 
@@ -123,7 +123,7 @@ def screenshots(folder: Path, name: str, out: Path) -> tuple[list[Path], list[st
             left, right = (0, width) if width == PHONE else (box["x"], box["x"] + box["width"])
             for top in range(0, int(box["y"] + box["height"]), 1800):
                 files.append(out / f"{view}-{top // 1800 + 1:02}.png")
-                clip: Any = {"x": left, "y": top, "width": right - left, "height": 1800}
+                clip = FloatRect(x=left, y=top, width=right - left, height=1800)
                 page.screenshot(path=files[-1], full_page=True, clip=clip, timeout=120_000)
             problems += [f"{view}: {problem}" for problem in found]
             page.close()

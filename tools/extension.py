@@ -4,12 +4,13 @@ from dataclasses import dataclass, field
 from html import escape
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import nbformat
 from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell, new_output
+from sphinx.addnodes import document
 from sphinx.application import Sphinx
+from sphinx.util.typing import ExtensionMetadata
 from sphinxcontrib.bibtex.plugin import register_plugin
 from sphinxcontrib.bibtex.style.referencing import BracketStyle
 from sphinxcontrib.bibtex.style.referencing.author_year import AuthorYearReferenceStyle
@@ -50,7 +51,7 @@ def read_chapter(text: str) -> NotebookNode:
     return notebook
 
 
-def _placeholder(widgets: dict[str, Any], figure: str) -> NotebookNode:
+def _placeholder(widgets: NotebookNode, figure: str) -> NotebookNode:
     """What stands in for a live figure until it is drawn. ``widgets.js`` and ``book.css`` choose its message."""
     parts = [widgets[child.removeprefix("IPY_MODEL_")].state for child in widgets[figure].state.get("children", [])]
     alt = next((part["alt"] for part in parts if "alt" in part), "")
@@ -89,7 +90,7 @@ def _note_source(app: Sphinx, page: str, source: list[str]) -> None:
     _read[source[0]] = Chapter(Path(page).name)
 
 
-def _allow_unlisted(app: Sphinx, doctree: Any) -> None:
+def _allow_unlisted(app: Sphinx, doctree: document) -> None:
     if app.env.docname in pages.FOR_CONTRIBUTORS:
         app.env.metadata[app.env.docname]["orphan"] = True
 
@@ -103,14 +104,14 @@ def _drop_thebe(app: Sphinx) -> None:
     app.registry.css_files[:] = [entry for entry in app.registry.css_files if "thebe" not in entry[0]]
 
 
-def _unlink_absent_pages(app: Sphinx, doctree: Any, page: str) -> None:
+def _unlink_absent_pages(app: Sphinx, doctree: document, page: str) -> None:
     """In a preview, a link to a page that was not built becomes plain text. In a full build it is also a warning."""
     for link in list(doctree.findall(lambda node: node.tagname == "reference")):
         if link.get("refid", "").partition("#")[0].endswith((".py", ".md")):
             link.replace_self(link.children)
 
 
-def _offer_notebook(app: Sphinx, page: str, template: str, context: dict[str, Any], doctree: Any) -> None:
+def _offer_notebook(app: Sphinx, page: str, template: str, context: dict[str, str], doctree: document | None) -> None:
     if (ROOT / f"{page}.py").is_file():
         context["ipynb_source"] = f"{page}.ipynb"
         path = Path(app.outdir, "_sources", context["ipynb_source"])
@@ -118,7 +119,7 @@ def _offer_notebook(app: Sphinx, page: str, template: str, context: dict[str, An
         nbformat.write(for_download(Chapter(Path(page).name), pages.repository(), pages.published()), path)
 
 
-def setup(app: Sphinx) -> dict[str, Any]:
+def setup(app: Sphinx) -> ExtensionMetadata:
     register_plugin("sphinxcontrib.bibtex.style.referencing", "round_author_year", Citations)
     app.connect("config-inited", lambda app, config: _drop_thebe(app), priority=1)
     app.connect("source-read", _note_source)

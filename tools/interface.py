@@ -10,7 +10,7 @@ import importlib
 import inspect
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from types import ModuleType
 from typing import Any
 
@@ -21,6 +21,7 @@ from .chapters import ROOT, all_chapters, code_cells, tags
 
 UNEXPORTED = ["bank", "measures", "models", "report", "resources", "study", "widgets.toy", "cli.main"]
 Entry = dict[str, Any]
+Argument = tuple[str, str, str | None]  # its name, its kind, and its default as text
 
 
 def describe() -> dict[str, Entry]:
@@ -48,14 +49,14 @@ def breaks(released: Mapping[str, Entry], present: Mapping[str, Entry]) -> list[
     return sorted(found + [f"{name} is new and required" for name in added if present[name].get("required")])
 
 
-def _keeps(old: Any, new: Any) -> bool:
+def _keeps(old: object, new: object) -> bool:
     """Dicts may gain keys; everything else stays as it was."""
     if isinstance(old, dict) and isinstance(new, dict):
         return all(key in new and _keeps(value, new[key]) for key, value in old.items())
     return bool(old == new)
 
 
-def _argument_breaks(old: list[list[Any]], new: list[list[Any]]) -> Iterator[str]:
+def _argument_breaks(old: list[Argument], new: list[Argument]) -> Iterator[str]:
     places = {name: place for place, (name, _, _) in enumerate(new)}
     for place, (name, kind, default) in enumerate(old):
         if name not in places:
@@ -99,14 +100,14 @@ def _members(kind: type) -> Iterator[tuple[str, Entry]]:
                 )
 
 
-def _callable(value: Any) -> Entry:
+def _callable(value: Callable[..., object]) -> Entry:
     if inspect.isclass(value) and not inspect.isfunction(vars(value).get("__init__")):
         return {"bases": {base.__name__: True for base in value.__mro__[1:] if base.__module__ == "builtins"}}
     parameters = inspect.signature(value).parameters.values()
     return {"arguments": [[p.name, p.kind.name, None if p.default is p.empty else repr(p.default)] for p in parameters]}
 
 
-def _constant(value: Any) -> Entry:
+def _constant(value: object) -> Entry:
     try:
         return {"value": json.loads(json.dumps(value))}
     except TypeError:  # a path, or a table of functions or styles
@@ -126,7 +127,7 @@ def _flags() -> Iterator[tuple[str, Entry]]:
 
 def _chapter_parameters() -> Iterator[tuple[str, Entry]]:
     for chapter in all_chapters():
-        cells, defaults = code_cells(chapter.read()), dict[str, Any]()
+        cells, defaults = code_cells(chapter.read()), dict[str, object]()
         exec(next(cell.source for cell in cells if "parameters" in tags(cell)), {}, defaults)
         nodes = ast.walk(ast.parse("\n".join(cell.source for cell in cells)))
         used = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from jupytext import AsyncTextFileContentsManager
+from nbformat import NotebookNode
 
 if TYPE_CHECKING:
     from traitlets.config import get_config
@@ -10,7 +11,7 @@ if TYPE_CHECKING:
 FOLDED = {"hide-input", "remove-input", "hide-cell", "remove-cell", "checks", "solution"}
 
 
-def hidden_cells(model: dict[str, Any]) -> list[Any]:
+def hidden_cells(model: dict[str, Any]) -> list[NotebookNode]:
     cells = model["content"]["cells"] if model.get("type") == "notebook" and model.get("content") else []
     return [cell for cell in cells if FOLDED.intersection(cell["metadata"].get("tags", []))]
 
@@ -18,7 +19,7 @@ def hidden_cells(model: dict[str, Any]) -> list[Any]:
 class FoldingContentsManager(AsyncTextFileContentsManager):
     """Folds cells as a notebook opens, and leaves no trace of that in the file that it saves."""
 
-    async def get(self, *arguments: Any, **options: Any) -> dict[str, Any]:
+    async def get(self, *arguments: object, **options: object) -> dict[str, Any]:
         model = await super().get(*arguments, **options)
         for cell in hidden_cells(model):
             cell["metadata"]["jupyter"] = {"source_hidden": True}

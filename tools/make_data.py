@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from flatlib import data
 
@@ -62,7 +63,9 @@ def mnist1d() -> Files:
     return vectors("mnist1d", inputs.astype(np.float16), labels, order, axis=None)
 
 
-def vectors(dataset: str, inputs: Any, labels: Any, order: Any, axis: int | None) -> Files:
+def vectors(
+    dataset: str, inputs: NDArray[np.number], labels: NDArray[np.integer], order: NDArray[np.integer], axis: int | None
+) -> Files:
     """The first ``len(order)`` rows, in that order, and the rest, each with the former's mean and spread."""
     training = inputs[order].astype(np.float64)
     scaling = {"centre": training.mean(axis).astype(np.float32), "spread": training.std(axis).astype(np.float32)}

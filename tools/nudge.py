@@ -1,8 +1,7 @@
 """Imitate another processor by moving the book's inputs in their last bit. A chapter's kernel runs this file first."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
 from flatlib import data, toy
 from flatlib.checks import Ints
@@ -16,7 +15,7 @@ def nudge(seed: int) -> None:
     vectors = data._vectors
     squared_length, factor = toy._squared_length, 1 + seed * np.finfo(float).eps
 
-    def scaled(images: Any) -> data.Pixels:
+    def scaled(images: NDArray[np.uint8]) -> data.Pixels:
         return moved[images.reshape(-1, data.N_PIXELS)]
 
     def moved_vectors(dataset: str, partition: str, rows: slice) -> tuple[data.Pixels, Ints]:

@@ -5,19 +5,33 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 from unittest.mock import patch
 
 import platformdirs
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell
 
-from .baselines import distance, leaves
+from .baselines import Entry, distance, is_number, leaves
 from .chapters import BookError, Chapter, all_chapters, execute, executed, failed_checks, recorded
 
 RUNS = 10
 LEAST, MOST = 1.5, 5  # a tolerance lies between these multiples of the widest range seen
 SHARE, FLOOR = 0.02, 1e-6  # or within this share of the result's size, for a rounding event that no run happened to see
+
+
+class Movement(TypedDict):
+    """The widest range of each result that moves, and the results in which a decision turns."""
+
+    range: dict[str, float]
+    turned: list[str]
+
+
+class Spread(Movement):
+    """What is stored: also the number of nudged runs, and the sentences whose check failed in any."""
+
+    runs: int
+    failed: list[str]
 
 
 def stored_spread(chapter: Chapter) -> Path:
@@ -31,7 +45,7 @@ def measure(chapter: Chapter, runs: int = RUNS) -> list[str]:
     notebooks = [executed(chapter), *(nudged(chapter, seed) for seed in range(1, runs + 1))]
     results = [recorded(notebook) for notebook in notebooks]
     failed = sorted({sentence for notebook in notebooks for sentence in failed_checks(notebook)})
-    spread = {"runs": runs, **summarise(results), "failed": failed}
+    spread: Spread = {"runs": runs, **summarise(results), "failed": failed}
     stored_spread(chapter).parent.mkdir(parents=True, exist_ok=True)
     stored_spread(chapter).write_text(json.dumps(spread, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
     lines = [
@@ -61,14 +75,14 @@ def _kept(chapter: Chapter, seed: int) -> Path:
     return chapter.root / "_build" / "nudged" / f"{chapter.name}-{seed}.json"
 
 
-def _latest(chapter: Chapter, seed: int) -> dict[str, Any]:
+def _latest(chapter: Chapter, seed: int) -> dict[str, Entry]:
     """What the chapter last recorded under this nudge or, if it has had fewer runs, in this build."""
     kept = _kept(chapter, seed)
     return json.loads(kept.read_bytes()) if kept.exists() else recorded(executed(chapter))
 
 
-def summarise(runs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """For each result that moves, the widest range of any number in it; and the results in which a decision turns."""
+def summarise(runs: Sequence[Mapping[str, Entry]]) -> Movement:
+    """How far the runs differ. A result's range is the widest of any number in it."""
     ranges: dict[str, float] = {}
     turned = set()
     for key, entry in runs[0].items():
@@ -82,13 +96,13 @@ def summarise(runs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     return {"range": ranges, "turned": sorted(turned)}
 
 
-def faults(baseline: Mapping[str, Any], spread: Mapping[str, Any]) -> Iterator[str]:
+def faults(baseline: Mapping[str, Entry], spread: Spread) -> Iterator[str]:
     """Each tolerance that the spread shows to be too tight or too loose, and each unnamed close call."""
     yield from (f"FAULT {key}: measured but not recorded" for key in spread["range"] if key not in baseline)
     yield from (f"FAULT rounding can make this sentence false: {sentence}" for sentence in spread["failed"])
     for key, entry in baseline.items():
         seen, tolerance = spread["range"].get(key, 0), entry["tolerance"]
-        sizes = [abs(value) for _, value in leaves(entry["value"], key) if type(value) in (int, float)]
+        sizes = [abs(value) for _, value in leaves(entry["value"], key) if is_number(value)]
         size = 10 if entry.get("scale") == "log" else max(sizes, default=0)
         if key in spread["turned"] and not entry.get("close_call"):
             yield f"FAULT {key}: rounding can turn it, so it is a close call"

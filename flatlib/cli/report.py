@@ -3,10 +3,9 @@
 import argparse
 import json
 from pathlib import Path
-from typing import Any
 
 
-def register(commands: Any) -> None:
+def register(commands: argparse._SubParsersAction) -> None:
     about = "correlate each numeric column of a table of runs with an outcome"
     parser = commands.add_parser("report", help=about, description=about)
     add, names = parser.add_argument, {"nargs": "+", "action": "extend", "metavar": "COLUMN"}

@@ -4,13 +4,18 @@ import argparse
 import json
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from ..bank import Bank
 
 FEATURES = ("base_features", "base_labels", "probe_features")
 BANK = ("bank_probes", "bank_labels", "orders")
 
 
-def register(commands: Any) -> None:
+def register(commands: argparse._SubParsersAction) -> None:
     about = "give the joint bank score of features saved in an .npz file"
     parser = commands.add_parser("score", help=about, description=about)
     add = parser.add_argument
@@ -57,7 +62,7 @@ def run(args: argparse.Namespace) -> None:
         print(f"Note              {result.reason}")
 
 
-def _read_arrays(path: Path) -> dict[str, Any]:
+def _read_arrays(path: Path) -> dict[str, "np.ndarray"]:
     from ..archives import read_arrays, read_headers
 
     names = read_headers(path, FEATURES)
@@ -66,7 +71,7 @@ def _read_arrays(path: Path) -> dict[str, Any]:
     return read_arrays(path, [name for name in names if name not in unused])
 
 
-def _bank(arrays: dict[str, Any], args: argparse.Namespace) -> Any:
+def _bank(arrays: dict[str, "np.ndarray"], args: argparse.Namespace) -> "Bank":
     import numpy as np
 
     from ..bank import Bank, sample_bank

@@ -4,16 +4,19 @@ import argparse
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..data import DATASETS
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 COHORTS = ["mnist", "fashion", "random"]
 _OUT = "a new folder, or one where the same command was begun"
 _JOBS = "worker processes (default: the usable cores); it changes no result"
 
 
-def register(commands: Any) -> None:
+def register(commands: argparse._SubParsersAction) -> None:
     study = commands.add_parser("study", help="train, score, seal and test the paper's cohorts")
     study.add_argument("--out", type=Path, required=True, metavar="DIR", help=_OUT)
     study.add_argument(
@@ -67,7 +70,7 @@ def _verify(arguments: argparse.Namespace) -> None:
             print(f"{name}: its test data had been opened before, under seal {earlier['seal']}")
 
 
-def _summarise(path: Path, table: Any) -> None:
+def _summarise(path: Path, table: "pd.DataFrame") -> None:
     print(
         f"{path}: {len(table)} networks, {table.fitted.sum()} fitted, {table.diverged.sum()} diverged, "
         f"{table.unresolved.sum():.0f} statements unresolved; mean joint bank score {table.joint_bank.mean():.3f}, "
@@ -83,7 +86,7 @@ def _bars() -> Iterator[Callable[[str, int, int], None]]:
     """A progress callback that shows one bar for each stage."""
     from tqdm import tqdm
 
-    bars: dict[str, Any] = {}
+    bars: dict[str, tqdm] = {}
 
     def progress(stage: str, done: int, total: int) -> None:
         if stage not in bars:

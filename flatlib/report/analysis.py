@@ -1,6 +1,6 @@
 """Test each measure of a table, correct the tests as one family, and compare the measures in pairs."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -30,7 +30,7 @@ def report_table(
     seed: int = 0,
     by: Sequence[str] = (),
     exclude: Sequence[str] = (),
-    keep: Sequence[Any] = (),
+    keep: Sequence[Hashable] = (),
     permutations: int = stats.PERMUTATIONS,
     resamples: int = stats.RESAMPLES,
     progress: bool = True,
@@ -137,6 +137,6 @@ def _frame(results: dict[str, dict[str, Any]]) -> pd.DataFrame:
     return pd.DataFrame.from_dict(results, orient="index")
 
 
-def _bar(stage: str, total: int, shown: bool) -> Any:
+def _bar(stage: str, total: int, shown: bool) -> tqdm:
     layout = "{l_bar}{bar}| {elapsed}<{remaining}"
     return tqdm(desc=stage, total=total, delay=_BAR_DELAY, leave=False, disable=not shown, bar_format=layout)

@@ -7,10 +7,9 @@ Its label makes that more or less likely, but never settles it: a run may be nam
 import math
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from decimal import Decimal
 from itertools import takewhile
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,7 +25,7 @@ _NAME = re.compile(r"(grand |sub-?)?(totals?|sum|mean|average|avg|median|std?(de
 
 
 def without_statistics(
-    frame: pd.DataFrame, numbers: Floats, outcome: int, keep: Sequence[Any]
+    frame: pd.DataFrame, numbers: Floats, outcome: int, keep: Sequence[Hashable]
 ) -> tuple[pd.DataFrame, list[str]]:
     """The table less its closing statistics, and notes that name them. ``numbers`` has NaN for all but its numbers."""
     numbers = np.where(np.isfinite(numbers), numbers, np.nan)
@@ -36,7 +35,7 @@ def without_statistics(
         blocks = [_block(frame, numbers, outcome, places[first:]) for first in range(len(places))]
     chance, found = min(blocks, key=lambda block: block[0], default=(1, []))
 
-    def lines(some: Any) -> str:
+    def lines(some: Iterable[int]) -> str:
         return listed(f"{frame.index.name or 'row'} {frame.index[k]} ({_shown(frame.iloc[k])})" for k in some)
 
     if chance < _SURE:

@@ -1,9 +1,9 @@
 """Sort a table's columns into the outcome, the groups, the measures and what is left out."""
 
 import unicodedata
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,7 +36,7 @@ def folded(name: str) -> str:
     return name.removeprefix("# ").strip().casefold()
 
 
-def find_columns(wanted: Any, names: Any, argument: str) -> list[str]:
+def find_columns(wanted: str | Iterable[str], names: Iterable[str], argument: str) -> list[str]:
     """The table's own spelling of each wanted name: the exact one, or else the only one in another letter case."""
     found, names = [], list(names)
     for name in map(str, wanted if pd.api.types.is_list_like(wanted) else [wanted]):
@@ -50,7 +50,14 @@ def find_columns(wanted: Any, names: Any, argument: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def select(frame: pd.DataFrame, outcome: str, columns: Any, by: Any, exclude: Any, keep: Any) -> Runs:
+def select(
+    frame: pd.DataFrame,
+    outcome: str,
+    columns: Sequence[str] | None,
+    by: Sequence[str] | None,
+    exclude: Sequence[str] | None,
+    keep: Sequence[Hashable],
+) -> Runs:
     """Check the arguments of :func:`report_table` that name columns, and pick out the rows and columns to compare."""
     if not isinstance(frame, pd.DataFrame):
         raise ValueError(f"frame must be a pandas DataFrame, not a {type(frame).__name__}")
@@ -110,7 +117,7 @@ def _groups(keys: pd.DataFrame) -> tuple[Ints, list[str], list[str]]:
     return groups, [", ".join(row) for row in words[firsts]], list(dict.fromkeys(respelt))
 
 
-def _plain(label: Any) -> Any:
+def _plain(label: object) -> object:
     """A group's label without what typing varies: letter case, the form of its characters, a closing full stop."""
     if pd.api.types.is_number(label):
         return label
@@ -124,7 +131,7 @@ def _floats(cells: pd.Series) -> Floats:
     return pd.to_numeric(cells.astype(object), errors="coerce").to_numpy(float, na_value=np.nan)
 
 
-def _column(cells: pd.Series) -> Any:
+def _column(cells: pd.Series) -> Floats | str:
     """A column as floats, with NaN where a cell is missing, or else the reason why it is not a measure."""
     if cells.isna().all():
         return "it is empty"

@@ -95,7 +95,7 @@ class Report:
         )
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
-    def _label(self, name: Any) -> str:
+    def _label(self, name: str) -> str:
         return _shown(name) + (" (negated)" if self.measures.at[name, "negated"] else "")
 
     def _parts(self) -> list[str | pd.DataFrame]:
@@ -140,7 +140,7 @@ class Report:
         return parts
 
     def _gaps(self) -> list[str | pd.DataFrame]:
-        if self.differences.empty:
+        if self.against is None or self.differences.empty:
             return []
         gaps = [[self._label(k), str(row.n), *_estimate(row.difference, row)] for k, row in self.differences.iterrows()]
         rho = "mean rho" if self.by else "rho"
@@ -154,7 +154,7 @@ class Report:
         return ", ".join(map(_shown, self.by))
 
 
-def _estimate(centre: float, row: Any) -> tuple[str, str]:
+def _estimate(centre: float, row: pd.Series) -> tuple[str, str]:
     """An estimate, and its interval with enough digits to tell its ends apart."""
     if np.isnan(row.low):
         return _signed(centre), "" if np.isnan(centre) else "none"
@@ -166,7 +166,7 @@ def _signed(rho: float) -> str:
     return "undefined" if np.isnan(rho) else f"{rho:+.3f}"
 
 
-def _nulled(table: pd.DataFrame) -> Any:
+def _nulled(table: pd.DataFrame) -> pd.DataFrame:
     return table.astype(object).where(table.notna(), None)
 
 
@@ -174,7 +174,7 @@ def _chance(p: float) -> str:
     return "" if np.isnan(p) else f"{p:.5f}" if p >= 1e-5 else f"{p:.0e}"
 
 
-def _shown(name: Any) -> str:
+def _shown(name: str) -> str:
     return name if name.isprintable() else repr(name)
 
 

@@ -7,13 +7,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import nn
 
 from . import storage
+from .layout import Made, Row, Seal
 from .protocol import Protocol
 
 PART_SIZE = 20  # networks trained together. It is fixed, so that results do not depend on the number of workers
@@ -23,11 +24,11 @@ PART_SIZE = 20  # networks trained together. It is fixed, so that results do not
 class Batch:
     """Each network's row, verdicts, predictions and weights, and what ``made`` them, which format 1 does not say."""
 
-    rows: list[dict[str, Any]]
-    verdicts: Any
-    predictions: Any
-    weights: Sequence[Any]
-    made: dict[str, Any]
+    rows: list[Row]
+    verdicts: NDArray[np.integer]
+    predictions: NDArray[np.integer]
+    weights: Sequence[NDArray[np.float32]]
+    made: Made
 
     def __bytes__(self) -> bytes:
         return storage.npz_bytes(
@@ -90,5 +91,5 @@ def planned_parts(folder: Path, protocol: Protocol) -> dict[str, range]:
     return parts(protocol, edges)
 
 
-def sealed_parts(seal: dict[str, Any], protocol: Protocol) -> dict[str, range]:
+def sealed_parts(seal: Seal, protocol: Protocol) -> dict[str, range]:
     return parts(protocol, (int(Path(name).stem) for name in seal["files"] if name.startswith("weights/")))

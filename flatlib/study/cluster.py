@@ -7,10 +7,13 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 from .executors import OTHER_CODE, Pool
 from .provenance import code_digest
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 KEPT = "Finished work is kept; rerun to go on"
 
@@ -37,7 +40,7 @@ def cluster_pool(address: str) -> Iterator[Pool]:
             raise OSError(f"the scheduler at {address} was lost, or dropped this run. {KEPT}") from error
 
 
-def _check_scheduler(client: Any, address: str) -> None:
+def _check_scheduler(client: "Client", address: str) -> None:
     """The scheduler unpickles each task, so it needs flatlib as the workers do."""
     try:
         client.run_on_scheduler(code_digest)
@@ -45,7 +48,7 @@ def _check_scheduler(client: Any, address: str) -> None:
         raise ValueError(f"the scheduler at {address} lacks this flatlib ({error}): install it there too") from error
 
 
-def _count_workers(client: Any, address: str, checked: set[str]) -> int:
+def _count_workers(client: "Client", address: str, checked: set[str]) -> int:
     """Wait for a worker, and check each new one: a worker that lacks flatlib would die of its first task."""
     if not _workers(client):
         warnings.warn(f"the scheduler at {address} has no workers: waiting for one to join", stacklevel=1)
@@ -59,7 +62,7 @@ def _count_workers(client: Any, address: str, checked: set[str]) -> int:
     return len(workers)
 
 
-def _workers(client: Any) -> set[str]:
+def _workers(client: "Client") -> set[str]:
     if client.status != "running":
         raise CancelledError
     return set(client.nthreads())

@@ -2,26 +2,26 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 from .. import data
+from .layout import Facts
 
 
 class OwnFile(str):
     """A user's ``.npz``, as they named it. It carries the file's ``path``, and the ``facts`` that a seal covers."""
 
     path: str
-    facts: dict[str, Any]
+    facts: Facts
 
 
-def own_file(name: str, path: Path, facts: dict[str, Any]) -> OwnFile:
+def own_file(name: str, path: Path, facts: Facts) -> OwnFile:
     file = OwnFile(name)
     file.path = os.path.abspath(path)
     file.facts = facts
     return file
 
 
-def name_dataset(dataset: Any, beside: Path = Path()) -> str:
+def name_dataset(dataset: str | os.PathLike[str], beside: Path = Path()) -> str:
     """A shipped dataset's name, or the :class:`OwnFile` at a path that is relative to ``beside``."""
     if isinstance(dataset, OwnFile):
         return dataset
@@ -34,8 +34,8 @@ def name_dataset(dataset: Any, beside: Path = Path()) -> str:
     return own_file(name, path, _facts(data.source(str(path))))
 
 
-def facts(dataset: str) -> dict[str, Any]:
-    """A dataset's hash and sizes, named as in :class:`flatlib.data.Source`. A user's file need not be there now."""
+def facts(dataset: str) -> Facts:
+    """A dataset's hash and sizes. A user's file need not be there now."""
     return dataset.facts if isinstance(dataset, OwnFile) else _facts(data.source(dataset))
 
 
@@ -50,6 +50,10 @@ def locate(dataset: str) -> str:
     return dataset.path
 
 
-def _facts(source: data.Source) -> dict[str, Any]:
-    known = {key: getattr(source, key) for key in ("sha256", "n_classes", "training_rows")}
-    return known | {"input_shape": list(source.input_shape)}
+def _facts(source: data.Source) -> Facts:
+    return Facts(
+        sha256=source.sha256,
+        n_classes=source.n_classes,
+        training_rows=source.training_rows,
+        input_shape=list(source.input_shape),
+    )

@@ -2,11 +2,11 @@
 
 import math
 from pathlib import Path
-from typing import Any
 
 from ..networks import Trained
 from . import canary, tasks
 from .batches import Batch, read_batch, stored_batches
+from .layout import Row
 from .protocol import Protocol
 
 RELATIVE, ABSOLUTE = 1e-3, 1e-6  # far above what another processor's rounding does
@@ -17,7 +17,7 @@ class Definitions:
     """How this process trains and measures, for the length of one run."""
 
     def __init__(self) -> None:
-        self._canaries: dict[Protocol, dict[str, Any]] = {}
+        self._canaries: dict[Protocol, Row] = {}
 
     def difference(self, batch: Batch, protocol: Protocol) -> str | None:
         """How the batch's canary differs from ours, if it does."""
@@ -56,7 +56,7 @@ def _replay(batch: Batch, protocol: Protocol) -> str | None:
     return _difference(row, again, f"seed {row['seed']}")
 
 
-def _difference(theirs: dict[str, Any], ours: dict[str, Any], network: str) -> str | None:
+def _difference(theirs: Row, ours: Row, network: str) -> str | None:
     """The first of their columns that we do not give. A column that only we have is no difference."""
     for column, there in theirs.items():
         here = ours.get(column)

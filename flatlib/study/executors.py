@@ -9,7 +9,7 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import TypeVar
 
 import loky
 
@@ -19,6 +19,9 @@ from .provenance import code_digest
 OTHER_CODE = "a worker does not have the same flatlib as this process: install the same one on every worker, and rerun"
 PATIENCE = 5  # seconds without a result, after which the workers are counted again
 
+Key = TypeVar("Key")
+Result = TypeVar("Result")
+
 
 @dataclass(frozen=True)
 class Pool:
@@ -27,13 +30,15 @@ class Pool:
     executor: Executor | None
     size: Callable[[], int]
 
-    def stream(self, function: Callable[..., Any], tasks: Iterable[tuple[Any, tuple[Any, ...]]]) -> Iterator[Any]:
+    def stream(
+        self, function: Callable[..., Result], tasks: Iterable[tuple[Key, tuple[object, ...]]]
+    ) -> Iterator[tuple[Key, Result]]:
         """For each ``(key, arguments)`` yield ``(key, result)`` as it finishes, with only a few in memory at once."""
         if self.executor is None:
             yield from ((key, function(*arguments)) for key, arguments in tasks)
             return
         waiting = iter(tasks)
-        running: dict[Future[Any], Any] = {}
+        running: dict[Future[Result], Key] = {}
         while True:
             for key, arguments in islice(waiting, max(0, 2 * self.size() - len(running))):
                 running[self.executor.submit(_if_same_code, code_digest(), function, *arguments)] = key
@@ -43,7 +48,7 @@ class Pool:
                 yield running.pop(future), future.result()
 
 
-def _if_same_code(expected: str, function: Callable[..., Any], *arguments: Any) -> Any:
+def _if_same_code(expected: str, function: Callable[..., Result], *arguments: object) -> Result:
     """Every task checks for itself, because a worker may join at any time."""
     if code_digest() != expected:
         raise ValueError(OTHER_CODE)

@@ -11,6 +11,7 @@ import filelock
 
 from . import storage
 from .datasets import OwnFile, facts, own_file
+from .layout import Settings
 from .protocol import Protocol, restore_protocol
 from .provenance import made_by
 
@@ -46,7 +47,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
-def stored_protocol(root: Path, settings: dict[str, Any], own: dict[str, Any] | None) -> Protocol:
+def stored_protocol(root: Path, settings: Settings, own: dict[str, Any] | None) -> Protocol:
     """The protocol with these settings. ``own`` is the manifest's entry for its dataset, if that is a user's file."""
     if own:
         file = own_file(settings["dataset"], root.resolve() / own["path"], own["facts"])
@@ -82,7 +83,7 @@ def admit(folder: Path, kind: str, cohorts: dict[str, Protocol]) -> dict[str, Pr
     return stored
 
 
-def record(folder: Path, kind: str, cohorts: dict[str, Protocol]) -> dict[str, dict[str, Any]]:
+def record(folder: Path, kind: str, cohorts: dict[str, Protocol]) -> dict[str, Settings]:
     """List these cohorts, and return the settings of all. One that is listed already gains no new setting."""
     old = read_manifest(folder) if (folder / MANIFEST).exists() else {"made_by": made_by(), "cohorts": {}, "data": {}}
     listed, own = dict(old["cohorts"]), dict(old["data"])

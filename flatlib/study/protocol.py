@@ -2,7 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass, fields
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .. import data
 from ..bank import Bank, sample_bank
@@ -10,6 +10,7 @@ from ..catalogue import choose
 from ..checks import as_count, as_positive
 from ..networks import MOST_INPUTS, MOST_SEEDS, Training, build
 from .datasets import facts, locate, name_dataset
+from .layout import Settings
 
 if TYPE_CHECKING:
     from torch import nn
@@ -107,13 +108,13 @@ class Protocol(Training):
         return build(self, tuple(facts(self.dataset)["input_shape"]), self.n_classes)
 
 
-def _as_layer(value: Any, name: str) -> str:
+def _as_layer(value: object, name: str) -> str:
     if not isinstance(value, str) or not value:
         raise ValueError(f'{name} must be "{FEATURES}", "logits" or a module\'s name in quotes, not {value!r}')
     return value.lower()
 
 
-def read_protocol(settings: dict[str, Any]) -> Protocol:
+def read_protocol(settings: Settings) -> Protocol:
     """A protocol from settings that someone typed. An unknown one is named."""
     known = [field.name for field in fields(Protocol)]
     for key in settings.keys() - known:
@@ -123,7 +124,7 @@ def read_protocol(settings: dict[str, Any]) -> Protocol:
     return Protocol(**settings)
 
 
-def restore_protocol(settings: dict[str, Any]) -> Protocol:
+def restore_protocol(settings: Settings) -> Protocol:
     """A protocol from a folder's settings. Those added since have their defaults, and today's limits do not apply."""
     defaults = {field.name: field.default for field in fields(Protocol)}
     if unknown := sorted(settings.keys() - defaults):

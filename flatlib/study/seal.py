@@ -2,7 +2,6 @@
 
 import math
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from ..measures.agreement import agreement_of
 from . import storage
 from .batches import planned_parts, read_batch
 from .datasets import OwnFile, locate
+from .layout import Seal, Settings
 from .protocol import Protocol
 from .storage import CURE, digest
 
@@ -22,7 +22,7 @@ class SealError(ValueError):
     """A cohort has no seal, or a file differs from what was sealed."""
 
 
-def seal_cohort(folder: Path, protocol: Protocol, settings: dict[str, Any]) -> None:
+def seal_cohort(folder: Path, protocol: Protocol, settings: Settings) -> None:
     """Gather a cohort's batches into its training-side files, select a network, and hash them all."""
     parts = planned_parts(folder, protocol)
     files, selected = _gather(folder, protocol, settings, parts)
@@ -35,7 +35,7 @@ def seal_cohort(folder: Path, protocol: Protocol, settings: dict[str, Any]) -> N
 
 
 def _gather(
-    folder: Path, protocol: Protocol, settings: dict[str, Any], parts: dict[str, range]
+    folder: Path, protocol: Protocol, settings: Settings, parts: dict[str, range]
 ) -> tuple[dict[str, bytes], int | None]:
     """The contents of the files, and the seed with the highest joint bank score; the lowest such seed on a tie."""
     rows, verdicts, predictions, makers = [], [], [], []
@@ -61,11 +61,14 @@ def _gather(
     return files, max(scored, key=lambda row: row["joint_bank"])["seed"] if scored else None
 
 
-def _seal(folder: Path, selected: int | None, hashes: dict[str, str]) -> dict[str, Any]:
+def _seal(folder: Path, selected: int | None, hashes: dict[str, str]) -> Seal:
     earlier = sorted(folder.glob(f"{EARLIER}/[!.]*.json"))
     files = hashes | {f"{EARLIER}/{path.name}": digest(storage.read(path)) for path in earlier}
-    contents = {"selected": selected, "files": files}
-    return contents | {"digest": digest(storage.json_bytes(contents))}
+    return Seal(selected=selected, files=files, digest=_digest(selected, files))
+
+
+def _digest(selected: int | None, files: dict[str, str] | None) -> str:
+    return digest(storage.json_bytes({"selected": selected, "files": files}))
 
 
 def _retire(folder: Path, coming: str) -> None:
@@ -84,16 +87,16 @@ def _retire(folder: Path, coming: str) -> None:
             (folder / name).unlink(missing_ok=True)
 
 
-def read_seal(folder: Path) -> dict[str, Any]:
+def read_seal(folder: Path) -> Seal:
     if not (folder / "seal.json").exists():
         raise SealError(f"{folder / 'seal.json'} is missing: the cohort is not sealed. Rerun its command to finish it")
-    seal = storage.read_json(folder / "seal.json", "selected", "files", "digest")
+    seal: Seal = storage.read_json(folder / "seal.json", "selected", "files", "digest")
     if not _intact(seal):
         raise SealError(f"{folder / 'seal.json'} was changed after it was written. {CURE}")
     return seal
 
 
-def check_seal(folder: Path) -> dict[str, Any]:
+def check_seal(folder: Path) -> Seal:
     """Return a cohort's seal, after checking every file against it."""
     seal = read_seal(folder)
     for name, expected in seal["files"].items():
@@ -108,7 +111,7 @@ def check_file(path: Path, expected: str) -> None:
         raise SealError(f"{path} was changed after it was sealed. {CURE}")
 
 
-def open_test(dataset: str, seal: dict[str, Any], part: bytes) -> tuple[data.Pixels, Ints]:
+def open_test(dataset: str, seal: Seal, part: bytes) -> tuple[data.Pixels, Ints]:
     """The test partition, given only for networks whose weights, rows and selection are under this seal."""
     if not (_intact(seal) and "training.csv" in seal["files"] and digest(part) in seal["files"].values()):
         raise SealError("the test partition stays closed: these networks are not under the seal")
@@ -123,5 +126,5 @@ def open_holdout(folder: Path, protocol: Protocol) -> tuple[data.Pixels, Ints]:
     return data.training_rows(dataset, stop - data.N_UNLABELLED, stop)
 
 
-def _intact(seal: dict[str, Any]) -> bool:
-    return seal.get("digest") == digest(storage.json_bytes({key: seal.get(key) for key in ("selected", "files")}))
+def _intact(seal: Seal) -> bool:
+    return seal.get("digest") == _digest(seal.get("selected"), seal.get("files"))

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 from . import manifest, storage
 from .batches import parts, planned_parts, sealed_parts, unpack
@@ -12,6 +11,7 @@ from .cluster import cluster_pool
 from .datasets import OwnFile
 from .definitions import Definitions
 from .executors import Pool, local_pool
+from .layout import Row
 from .protocol import Protocol, restore_protocol
 from .seal import check_seal, open_holdout, open_test, seal_cohort
 from .sweep_table import set_table_aside
@@ -93,7 +93,7 @@ def _train(cohorts: dict[Path, Protocol], pool: Pool, definitions: Definitions) 
 def _test(cohorts: dict[Path, Protocol], pool: Pool) -> Iterator[int]:
     """Add accuracies to each sealed cohort, yielding the number of networks left."""
 
-    def tasks() -> Iterator[tuple[Any, tuple[Any, ...]]]:
+    def tasks() -> Iterator[tuple[tuple[Path, str, range], tuple[object, ...]]]:
         for folder, protocol in cohorts.items():
             seal = check_seal(folder)
             holdout = open_holdout(folder, protocol)
@@ -116,7 +116,7 @@ def _test(cohorts: dict[Path, Protocol], pool: Pool) -> Iterator[int]:
 
 
 def _finish(folder: Path, seal: str, accuracies: dict[int, dict[str, float]]) -> None:
-    rows: list[dict[str, Any]] = storage.read_csv(folder / "training.csv")
+    rows: list[Row] = storage.read_csv(folder / "training.csv")
     for row in rows:
         own = accuracies[int(row["seed"])]
         row |= dict.fromkeys(own) if row["diverged"] == "True" else own

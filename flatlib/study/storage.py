@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 FORMAT = 2  # the one that is written. Every earlier one is read
 CURE = "Restore it from a copy, or move it away and rerun the command to make it again"
@@ -49,11 +50,11 @@ def write(path: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-def json_bytes(value: Any) -> bytes:
+def json_bytes(value: object) -> bytes:
     return (json.dumps(value, indent=1) + "\n").encode()
 
 
-def csv_bytes(rows: Sequence[Mapping[str, Any]]) -> bytes:
+def csv_bytes(rows: Sequence[Mapping[str, object]]) -> bytes:
     """A table with every float in full, and an empty cell for None or a column that a row lacks."""
     text = io.StringIO()
     writer = csv.DictWriter(text, dict.fromkeys(key for row in rows for key in row), lineterminator="\n")
@@ -68,8 +69,8 @@ def npz_bytes(**arrays: Any) -> bytes:
     return buffer.getvalue()
 
 
-def read_json(path: Path, *keys: str, cure: str = CURE) -> dict[str, Any]:
-    """A JSON object that must have these keys."""
+def read_json(path: Path, *keys: str, cure: str = CURE) -> Any:
+    """A JSON object that must have these keys. The caller knows its type."""
     try:
         value = json.loads(path.read_bytes())
     except ValueError:
@@ -85,6 +86,6 @@ def read_csv(path: Path) -> list[dict[str, str]]:
     return list(csv.DictReader(path.read_text(encoding="utf-8").splitlines()))
 
 
-def read_npz(path: Path, *names: str) -> list[Any]:
+def read_npz(path: Path, *names: str) -> list[NDArray[np.integer]]:
     with np.load(path, allow_pickle=False) as arrays:
         return [arrays[name] for name in names]

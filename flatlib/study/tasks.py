@@ -5,10 +5,11 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import SupportsFloat
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from .. import data
@@ -20,6 +21,7 @@ from ..measures.agreement import agreement_of
 from ..networks import Trained, train_cohort
 from . import canary
 from .batches import Batch, unpack
+from .layout import Made, Row, Seal
 from .protocol import FEATURES, Protocol
 from .provenance import made_by
 from .seal import open_test
@@ -52,12 +54,13 @@ def train_part(protocol: Protocol, split: data.Split, seeds: range) -> bytes:
         bank = protocol.bank()
         trained = train_cohort(split.child_inputs, split.child_labels, seeds, protocol, n_classes=bank.n_classes)
         rows, verdicts, predictions = zip(*(measure(one, protocol, split, bank) for one in trained), strict=True)
-        made = {"made_by": made_by(), "definitions": definitions(protocol)}
+        made = Made(made_by=made_by(), definitions=definitions(protocol))
     tensors = zip(*(one.model.state_dict().values() for one in trained), strict=True)
-    return bytes(Batch(list(rows), verdicts, predictions, [torch.stack(each).numpy() for each in tensors], made))
+    weights = [torch.stack(each).numpy() for each in tensors]
+    return bytes(Batch(list(rows), np.array(verdicts), np.array(predictions), weights, made))
 
 
-def definitions(protocol: Protocol) -> dict[str, Any]:
+def definitions(protocol: Protocol) -> Row:
     """The row that this process gives the canary, when it trains and measures as for this protocol."""
     small = canary.miniature(protocol)
     split, bank = canary.problem()
@@ -68,7 +71,7 @@ def definitions(protocol: Protocol) -> dict[str, Any]:
 
 
 def evaluate_part(
-    protocol: Protocol, seal: dict[str, Any], part: bytes, holdout: Sample, test: Sample | None
+    protocol: Protocol, seal: Seal, part: bytes, holdout: Sample, test: Sample | None
 ) -> list[dict[str, float]]:
     """The accuracies of each network of a sealed part. A shipped ``test`` partition is not sent, but opened here."""
     samples = {"holdout_accuracy": holdout, "test_accuracy": test or open_test(protocol.dataset, seal, part)}
@@ -83,9 +86,11 @@ def _accuracy(model: torch.nn.Module, inputs: data.Pixels, labels: Ints) -> floa
     return float(np.mean(predictions.numpy() == labels))
 
 
-def measure(trained: Trained, protocol: Protocol, split: data.Split, bank: Bank) -> tuple[dict[str, Any], Any, Any]:
+def measure(
+    trained: Trained, protocol: Protocol, split: data.Split, bank: Bank
+) -> tuple[Row, NDArray[np.integer], Ints]:
     """One network's row, verdicts, and predictions on the anchors and probes. A diverged one has blanks and -1."""
-    row: dict[str, Any] = {key: getattr(trained, key) for key in ("seed", "epochs", "fitted", "diverged")}
+    row: Row = {key: getattr(trained, key) for key in ("seed", "epochs", "fitted", "diverged")}
     scores = ["train_loss", "feature_rank", "dead_features", "joint_bank", "joint_bank_upper", "unresolved"]
     survival = [f"survival_{order}" for order in bank.orders]
     row |= dict.fromkeys([*scores, *survival, *COMPARATORS, "probe_confidence"])
@@ -138,7 +143,7 @@ def _layer_columns(layer: str) -> list[str]:
     return [f"{column}_at_{layer}" for column in ("joint_bank", "joint_bank_upper", "feature_rank")]
 
 
-def _cells(name: str, result: Any) -> dict[str, float]:
+def _cells(name: str, result: SupportsFloat) -> dict[str, float]:
     """A result's cells. The paper's measures have a further column only when it says something: an estimate's error."""
     if not math.isfinite(result):
         raise ValueError(f"its value is {float(result)}")
@@ -148,7 +153,7 @@ def _cells(name: str, result: Any) -> dict[str, float]:
 
 
 @contextmanager
-def _or_blank(row: dict[str, Any], name: str) -> Iterator[None]:
+def _or_blank(row: Row, name: str) -> Iterator[None]:
     """Let a measure fail for this network alone, and say why in its row."""
     try:
         yield

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from . import storage
+from .layout import EarlierSeal, Seal
 from .manifest import MANIFEST, read_manifest
 from .seal import EARLIER, SealError, check_file, check_seal, read_seal
 from .sweep_table import check_sweep_table
@@ -39,7 +40,7 @@ def verify(folder: str | os.PathLike[str]) -> dict[str, str]:
     return digests
 
 
-def check_cohort(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+def check_cohort(folder: Path) -> tuple[dict[str, Any], Seal]:
     """Return a finished cohort's ``protocol.json`` and seal, after checking its files."""
     seal = check_seal(folder)
     if not (folder / "opened.json").exists():
@@ -71,7 +72,7 @@ def is_sealed(folder: Path, networks: int) -> bool:
     return storage.read_json(folder / "protocol.json", "format", "settings")["settings"]["networks"] == networks
 
 
-def opened_before(folder: Path) -> list[dict[str, Any]]:
+def opened_before(folder: Path) -> list[EarlierSeal]:
     """The ``seal`` and number of ``networks`` of each earlier state in which a cohort could see its test data."""
     names = [name for name in read_seal(folder)["files"] if name.startswith(EARLIER)]
     return sorted((storage.read_json(folder / name) for name in names), key=lambda entry: entry["networks"] or 0)

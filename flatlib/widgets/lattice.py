@@ -3,6 +3,8 @@
 from collections.abc import Hashable, Iterable
 from typing import Any
 
+from ipywidgets import VBox
+
 from ..weakness import Language, Task
 from .live import choice, live_figure
 
@@ -22,7 +24,7 @@ def lattice_data(language: Language, presets: Iterable[Iterable[Hashable]], task
     }
 
 
-def statements_figure(language: Language, presets: Iterable[Iterable[Hashable]]) -> Any:
+def statements_figure(language: Language, presets: Iterable[Iterable[Hashable]]) -> VBox:
     """Every statement about a number, with the extension of the one that the reader picks."""
     return _figure(
         lattice_data(language, presets),
@@ -33,7 +35,7 @@ def statements_figure(language: Language, presets: Iterable[Iterable[Hashable]])
     )
 
 
-def task_figure(task: Task) -> Any:
+def task_figure(task: Task) -> VBox:
     """The same lattice with a task's right and wrong answers marked, and a button for each correct policy."""
     weakest_first = sorted(task.policies, key=task.language.weakness, reverse=True)
     return _figure(
@@ -45,7 +47,7 @@ def task_figure(task: Task) -> Any:
     )
 
 
-def _figure(data: dict[str, Any], caption: str, alt: str, prefix: str) -> Any:
+def _figure(data: dict[str, Any], caption: str, alt: str, prefix: str) -> VBox:
     options = ["{" + ", ".join(statement) + "}" for statement in data["statements"]]
     picker = choice("Statement", options, data["presets"][0])
     return live_figure("lattice", data, {"statement": picker}, caption=caption, alt=alt, prefix=prefix)

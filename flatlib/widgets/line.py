@@ -1,6 +1,6 @@
 """The live figure of demands on a line."""
 
-from typing import Any
+from ipywidgets import VBox
 
 from .live import live_figure, slider
 
@@ -14,7 +14,7 @@ PRESETS = {  # each demand is (z, label)
 }
 
 
-def line_figure() -> Any:
+def line_figure() -> VBox:
     """Labelled points that the reader moves along a line, beside the heads that meet them all."""
     return live_figure(
         "line",

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from math import log10
-from typing import Any
+from typing import TypeAlias
 
 import anywidget
 import ipywidgets
@@ -15,8 +15,10 @@ from .. import plots
 
 _PALETTE = {name.lower(): getattr(plots, name) for name in ("BLUE", "ORANGE", "GREEN", "PINK", "GOLD", "SKY", "GREY")}
 
+Slider: TypeAlias = ipywidgets.FloatSlider | ipywidgets.FloatLogSlider | ipywidgets.IntSlider
 
-def slider(label: str, value: float, low: float, high: float, step: float, *, log: bool = False) -> Any:
+
+def slider(label: str, value: float, low: float, high: float, step: float, *, log: bool = False) -> Slider:
     """A slider. With ``log``, ``low`` and ``high`` are still values, and ``step`` is in powers of ten."""
     if log:
         return ipywidgets.FloatLogSlider(value, min=log10(low), max=log10(high), step=step, description=label)
@@ -27,17 +29,17 @@ def slider(label: str, value: float, low: float, high: float, step: float, *, lo
     return ipywidgets.FloatSlider(value, min=low, max=high, step=step, description=label, readout_format=form)
 
 
-def stops(label: str, options: Sequence[str], index: int = 0) -> Any:
+def stops(label: str, options: Sequence[str], index: int = 0) -> ipywidgets.SelectionSlider:
     """A slider that stops only at the named options. The script sees the index of the chosen one."""
     return ipywidgets.SelectionSlider(options=list(options), index=index, description=label)
 
 
-def toggle(label: str, value: bool = False) -> Any:
+def toggle(label: str, value: bool = False) -> ipywidgets.Checkbox:
     """A checkbox."""
     return ipywidgets.Checkbox(value, description=label, indent=False)
 
 
-def choice(label: str, options: Sequence[str], index: int = 0) -> Any:
+def choice(label: str, options: Sequence[str], index: int = 0) -> ipywidgets.Dropdown:
     """A drop-down list. The script sees the index of the chosen option."""
     return ipywidgets.Dropdown(options=list(options), index=index, description=label)
 
@@ -64,8 +66,14 @@ def style(name: str) -> str:
 
 
 def live_figure(
-    name: str, data: Mapping[str, Any], controls: Mapping[str, Any], *, caption: str, alt: str, prefix: str = ""
-) -> Any:
+    name: str,
+    data: Mapping[str, object],
+    controls: Mapping[str, ipywidgets.ValueWidget],
+    *,
+    caption: str,
+    alt: str,
+    prefix: str = "",
+) -> ipywidgets.VBox:
     """Lay out the canvas drawn by ``<name>.js``, its controls and its caption.
 
     The script reads ``data`` with ``model.get("data")``, and reads or sets each control under its key in ``controls``.
@@ -85,10 +93,10 @@ def live_figure(
     return ipywidgets.VBox([canvas, panel, words]).add_class("flat-live").add_class(f"flat-{name}")
 
 
-def _offered(control: Any) -> dict[str, Any]:
+def _offered(control: ipywidgets.ValueWidget) -> dict[str, object]:
     """The values that a control can take, against which ``address.js`` checks a link."""
     if control.has_trait("options"):
-        values: dict[str, Any] = {"options": list(map(str, control.options))}
+        values: dict[str, object] = {"options": list(map(str, control.options))}
     elif control.has_trait("step"):
         values = {"low": control.min, "high": control.max, "step": control.step, "log": control.has_trait("base")}
     else:

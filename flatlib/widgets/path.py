@@ -5,6 +5,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from ipywidgets import VBox
 
 from .. import data
 from ..bank import Bank, SaturationWarning, Verdict, check_feasible, score_bank
@@ -49,7 +50,7 @@ def _clash(features: Floats, labels: Ints) -> list[int]:
     return np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist()
 
 
-def path_figure(cohort: Cohort, seed: int) -> Any:
+def path_figure(cohort: Cohort, seed: int) -> VBox:
     """Paths to step along, for the network ``seed``, the cohort's first few, and its lowest and highest scorers."""
     split, bank, scores = cohort.split, cohort.bank, cohort.table.joint_bank
     images = np.vstack([split.child_inputs, split.anchor_inputs, split.probe_inputs])

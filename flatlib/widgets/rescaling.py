@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from math import log10
-from typing import Any
 
 import numpy as np
 import torch
+from ipywidgets import VBox
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear
 
@@ -20,7 +20,7 @@ REACH, POINTS = 0.04, 15  # the most that a slice moves each weight, and how man
 SHOWN = 10  # test images that are drawn
 
 
-def digit_orbit() -> dict[str, Any]:
+def digit_orbit() -> dict[str, object]:
     """Train the chapter's first network on 500 digits, and give its :func:`orbit` on 500 test images."""
     inputs, labels = map(torch.tensor, data.training_rows("mnist", 0, 500))
     images, truth = (torch.tensor(part[:500]) for part in data.test_partition("mnist"))
@@ -30,7 +30,7 @@ def digit_orbit() -> dict[str, Any]:
 
 
 @torch.no_grad()
-def orbit(model: nn.Sequential, inputs: Tensor, labels: Tensor, test_inputs: Tensor) -> dict[str, Any]:
+def orbit(model: nn.Sequential, inputs: Tensor, labels: Tensor, test_inputs: Tensor) -> dict[str, object]:
     """The five blocks of a three-layer network's trace, and a loss slice and predictions for each rescaled copy.
 
     ``cells[i][j]`` is computed from the weights of the copy at ``BETAS[i]`` and ``GAMMAS[j]``.
@@ -42,7 +42,7 @@ def orbit(model: nn.Sequential, inputs: Tensor, labels: Tensor, test_inputs: Ten
     signs, original = direction(model), model(test_inputs).argmax(1)
     change = [linear(inputs, *signs[:2]), *signs[2:]]
 
-    def row(beta: float) -> Iterator[dict[str, Any]]:
+    def row(beta: float) -> Iterator[dict[str, object]]:
         on_training, on_test = (linear(x, beta * w1, beta * b1) for x in (inputs, test_inputs))
         for gamma in GAMMAS:
             copy = [on_training, gamma / beta * w2, gamma * b2, w3 / gamma, b3]
@@ -80,7 +80,7 @@ def _logits(first: Tensor, w2: Tensor, b2: Tensor, w3: Tensor, b3: Tensor) -> Te
     return linear(linear(first.relu(), w2, b2).relu_(), w3, b3)
 
 
-def rescaling_figure(found: dict[str, Any]) -> Any:
+def rescaling_figure(found: dict[str, object]) -> VBox:
     """A map of the trace, a slice of the loss and ten predictions, from :func:`digit_orbit`."""
     controls = {
         key: slider(label, 1, scales[0], scales[-1], log10(scales[1] / scales[0]), log=True)

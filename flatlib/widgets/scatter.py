@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from ipywidgets import VBox
 
 from .. import stats
 from ..plots import COHORTS, COLOURS, NAMES, SIGNS
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def scatter_figure(tables: Mapping[str, "pd.DataFrame"], *, confidence: float = 0.95, **draws: int) -> Any:
+def scatter_figure(tables: Mapping[str, "pd.DataFrame"], *, confidence: float = 0.95, **draws: int) -> VBox:
     """A dot for each network, for the cohort and the measure that the reader picks.
 
     ``tables`` holds each cohort's table under its name in ``plots.COHORTS``. The intervals are those that
@@ -39,7 +40,7 @@ def scatter_figure(tables: Mapping[str, "pd.DataFrame"], *, confidence: float = 
     )
 
 
-def _cloud(name: str, table: "pd.DataFrame", confidence: float, draws: Mapping[str, Any]) -> dict[str, Any]:
+def _cloud(name: str, table: "pd.DataFrame", confidence: float, draws: Mapping[str, Any]) -> dict[str, object]:
     """One cohort's accuracies, and each measure's values and interval. A constant measure has no interval."""
     oriented = np.column_stack([sign * table[column] for column, sign in SIGNS.items()])
     tests = stats.rank_tests(oriented, table.test_accuracy, permutations=1, confidence=confidence, **draws)

@@ -3,14 +3,15 @@
 from collections.abc import Callable
 from dataclasses import asdict
 from math import hypot
-from typing import Any
 
 import numpy as np
+from ipywidgets import VBox
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
 from .. import page, plots, toy
 from ..checks import Floats, as_positive
-from .live import live_figure, slider, toggle
+from .live import Slider, live_figure, slider, toggle
 
 _SHIFT = hypot(*toy.SHIFT)
 _DIRECTION = np.divide(toy.SHIFT, _SHIFT)
@@ -24,7 +25,7 @@ def surface_figure(
     rho: float = toy.RHO,
     sharp_width: float = toy.Surface.widths[0],
     shift: float = _SHIFT,
-) -> Any:
+) -> VBox:
     """The toy surface in three dimensions and as a map, with a run of SGD or SAM that the reader steers.
 
     The arguments set the sliders, which stretch to reach them, and every preset. ``eta`` is the step size, ``shift``
@@ -47,7 +48,7 @@ def surface_figure(
     }
     first = {key: control.value for key, control in controls.items() if key != "crowd"}
     sharp, flat = surface.sharp_start(), toy.START_FLAT
-    presets: dict[str, tuple[Any, dict[str, Any]]] = {  # where each starts, and the controls that it changes
+    presets: dict[str, tuple[ArrayLike, dict[str, float]]] = {  # where each starts, and the controls that it changes
         "Stuck": (sharp, {"noise": low_noise}),
         "Noise escapes": (sharp, {}),
         "Flat holds": (flat, {}),
@@ -92,7 +93,7 @@ def cut(title: str, train: Callable[[Floats], Floats], test: Callable[[Floats], 
     return axes
 
 
-def contour_map(title: str, surface: toy.Surface, *points: Any, size: tuple[float, float] = (2.4, 2.4)) -> Axes:
+def contour_map(title: str, surface: toy.Surface, *points: ArrayLike, size: tuple[float, float] = (2.4, 2.4)) -> Axes:
     """A panel of the surface's contours, over a region that holds all of ``points`` with a margin."""
     pairs = np.concatenate([np.reshape(each, (-1, 2)) for each in points])
     margin = 0.2 * max(np.ptp(pairs, axis=0).max(), surface.widths[0])
@@ -103,7 +104,7 @@ def contour_map(title: str, surface: toy.Surface, *points: Any, size: tuple[floa
     return axes
 
 
-def _slider(label: str, values: list[float], low: float, high: float, step: float) -> Any:
+def _slider(label: str, values: list[float], low: float, high: float, step: float) -> Slider:
     """A slider at the first of ``values``, long and fine enough to stop at each. Its handle would round them."""
     low, high = min(low, *values), max(high, *values)
     steps = [step, *(finer for finer in (0.01, 0.001, 0.0001) if finer < step)]
