@@ -17,7 +17,8 @@ from . import weakness
 from .checks import Floats, as_count
 from .weakness import Language, Task
 
-_MOST_VOCABULARIES, _MOST_PROMPTS = 50_000, 10
+_MOST_VOCABULARIES = 50_000
+_MOST_PROMPTS = 10
 _Item = TypeVar("_Item", bound=Hashable)
 _TITLES = {
     "affine_invariance": "The same labellings are possible",
@@ -122,9 +123,11 @@ def uniform_demands(tasks: Sequence[Task]) -> Findings:
 
 def exchangeable_demands(tasks: Sequence[Task], rng: np.random.Generator) -> Findings:
     """With a random chance for each number of demands, survival is a sum of binomials that grows with the buffer."""
-    formula, order = [], []
+    formula = []
+    order = []
     for task in tasks:
-        sizes, u = np.bitwise_count(weakness.futures(task)[0]), len(task.unseen)
+        sizes = np.bitwise_count(weakness.futures(task)[0])
+        u = len(task.unseen)
         law = rng.dirichlet(np.ones(u + 1))
         chances = (law / np.bincount(sizes))[sizes]
         counted = sorted((len(task.buffer(policy)), chances[survived].sum()) for policy, survived in _survived(task))
@@ -138,7 +141,8 @@ def unequal_demands(tasks: Sequence[Task], rng: np.random.Generator) -> Findings
     """With independent random rates, the log chance of survival is the buffer's weight minus the total weight."""
     outcomes = []
     for task in tasks:
-        survivals, chances = list(_survived(task)), np.ones(1)
+        survivals = list(_survived(task))
+        chances = np.ones(1)
         rates = {y: rng.uniform(0.05, 0.6) for y in task.language.statements if y in task.unseen}
         for rate in rates.values():
             chances = np.concatenate([chances * (1 - rate), chances * rate])
@@ -154,7 +158,9 @@ def maximum_entropy(languages: Sequence[Language]) -> Findings:
     They agree on every statement only in a degenerate vocabulary. That needs every program to hold somewhere, so it is
     tried on such vocabularies alone.
     """
-    weak, short, agree = [], [], []
+    weak = []
+    short = []
+    agree = []
     for lang in languages:
         bundles = _subsets(list(lang.programs))
         kept = [bundle for bundle in bundles if lang.truth_set(bundle)]
@@ -226,5 +232,6 @@ def _survived(task: Task) -> Iterator[tuple[weakness.Statement, NDArray[np.bool_
 
 def _divergence(logits: Floats, mu: Floats) -> tuple[float, Floats]:
     log_q = log_softmax(logits)
-    q, ratios = np.exp(log_q), log_q - np.log(mu)
+    q = np.exp(log_q)
+    ratios = log_q - np.log(mu)
     return q @ ratios, q * (ratios - q @ ratios)

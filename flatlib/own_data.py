@@ -78,24 +78,22 @@ def _check_headers(headers: dict[str, Header]) -> None:
     """Refuse all that can be seen without a value, so that a run does not fail at its end."""
     forms = []
     for inputs_name, labels_name in (ARRAYS[:2], ARRAYS[2:]):
-        inputs, labels = headers[inputs_name], headers[labels_name]
+        inputs = headers[inputs_name]
+        labels = headers[labels_name]
         if inputs.dtype.kind not in "biuf":
             raise ValueError(f"{inputs_name} must hold real numbers, not values of type {inputs.dtype}")
         if labels.dtype.kind not in "biufSU":
             raise ValueError(f"{labels_name} must hold whole numbers or text, not values of type {labels.dtype}")
         if not inputs.shape or not math.prod(inputs.shape):
             raise ValueError(f"{inputs_name} must hold rows of numbers, but has shape {inputs.shape}")
-        n_rows, text = inputs.shape[0], labels.dtype.kind in "SU"
+        n_rows = inputs.shape[0]
+        text = labels.dtype.kind in "SU"
         single = labels.shape in ((n_rows,), (n_rows, 1), (1, n_rows))
         if not single and (text or labels.shape[:-1] != (n_rows,) or not labels.shape[1]):
             raise ValueError(f"{inputs_name} has {n_rows} rows, but {labels_name} has shape {labels.shape}")
-        forms.append(
-            (
-                f"rows of shape {inputs.shape[1:]}",
-                "uint8 values" if inputs.dtype == np.uint8 else "values that are not uint8",
-                "text" if text else "numbers" if single else f"one-hot rows of {labels.shape[1]}",
-            )
-        )
+        values = "uint8 values" if inputs.dtype == np.uint8 else "values that are not uint8"
+        numbers = "numbers" if single else f"one-hot rows of {labels.shape[1]}"
+        forms.append((f"rows of shape {inputs.shape[1:]}", values, "text" if text else numbers))
     for name, training, test in zip(("inputs", "inputs", "labels"), *forms, strict=True):
         if training != test:
             raise ValueError(f"{name} holds {training}, but test_{name} holds {test}; save both alike")
@@ -116,10 +114,10 @@ def _reach(array: NDArray[np.number]) -> float:
 
 def _labels(array: np.ndarray, name: str, n_rows: int) -> Labels:
     """Each row's class, as an integer or as text."""
-    if array.dtype.kind in "SU":
-        return (
-            np.strings.decode(array.ravel(), "utf-8", "backslashreplace") if array.dtype.kind == "S" else array.ravel()
-        )
+    if array.dtype.kind == "S":
+        return np.strings.decode(array.ravel(), "utf-8", "backslashreplace")
+    if array.dtype.kind == "U":
+        return array.ravel()
     array = as_numbers(array, name).reshape(n_rows, -1)
     if array.shape[1] > 1:
         if not (((array == 1).sum(1) == 1) & (np.count_nonzero(array, axis=1) == 1)).all():

@@ -19,9 +19,16 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # Stand-ins that `page.show` swaps for the reader's text and background colours.
-INK, PAPER = "#222223", "#fffffe"
+INK = "#222223"
+PAPER = "#fffffe"
 # Mid-tones after Okabe and Ito's palette, which show on light and on dark backgrounds.
-BLUE, ORANGE, GREEN, PINK, GOLD, SKY, GREY = "#2b83c6", "#d55e00", "#009e73", "#c46ba0", "#c99400", "#45a9d6", "#8a8a8a"
+BLUE = "#2b83c6"
+ORANGE = "#d55e00"
+GREEN = "#009e73"
+PINK = "#c46ba0"
+GOLD = "#c99400"
+SKY = "#45a9d6"
+GREY = "#8a8a8a"
 
 COLOURS = dict(zip(("joint_bank", *PAPER_COMPARATORS), (BLUE, ORANGE, GOLD, GREEN, PINK), strict=True))
 # The five measures of the paper's study. Each has a name in words, a colour, and the sign that predicts accuracy.

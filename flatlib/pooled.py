@@ -73,9 +73,11 @@ class Comparison:
     def panels(self, label: str) -> list[Axes]:
         """A forest plot for each dataset on one scale, with a small dot for each unit above each interval."""
         spots = [0, *(spot for each in self._results.values() for spot in (each.low, each.high, *each.each))]
-        margin, names = 0.05 * np.ptp(spots) or 1, [plots.label(row) for row in self.rows]
+        margin = 0.05 * np.ptp(spots) or 1
+        names = [plots.label(row) for row in self.rows]
         colours = [plots.COLOURS.get(row, plots.GREY) for row in self.rows]
-        size, limits = (3.6, 0.9 + 0.34 * len(names)), (min(spots) - margin, max(spots) + margin)
+        size = (3.6, 0.9 + 0.34 * len(names))
+        limits = (min(spots) - margin, max(spots) + margin)
         panels = plots.pair(label, size=size, xlim=limits)
         for dataset, axes in panels.items():
             results = [self[dataset, row] for row in self.rows]
@@ -89,8 +91,13 @@ class Comparison:
         """For ``page.record``: by dataset and row, the mean, the ends, and whether the interval is clear of zero."""
         found: dict[str, dict[str, dict[str, float | bool]]] = {dataset: {} for dataset in plots.DATASETS}
         for (dataset, row), each in self._results.items():
-            found[dataset][row] = {"mean": each.mean, "low": each.low, "high": each.high}
-            found[dataset][row] |= {"positive": each.low > 0, "negative": each.high < 0}
+            found[dataset][row] = {
+                "mean": each.mean,
+                "low": each.low,
+                "high": each.high,
+                "positive": each.low > 0,
+                "negative": each.high < 0,
+            }
         return found
 
 
@@ -103,5 +110,6 @@ def pool(values: ArrayLike) -> Pooled:
     each = as_floats(values, "values", 1)
     if len(each) < 2:
         raise ValueError(f"values must hold at least two numbers, not {len(each)}")
-    mean, half = float(each.mean()), float(t.ppf(0.975, len(each) - 1) * each.std(ddof=1) / np.sqrt(len(each)))
+    mean = float(each.mean())
+    half = float(t.ppf(0.975, len(each) - 1) * each.std(ddof=1) / np.sqrt(len(each)))
     return Pooled(mean, mean - half, mean + half, tuple(each.tolist()))

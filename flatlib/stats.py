@@ -13,7 +13,8 @@ from scipy.stats import rankdata
 
 from .checks import Floats, as_count, as_floats, as_numbers, as_positive, same_length
 
-PERMUTATIONS, RESAMPLES = 50_000, 10_000
+PERMUTATIONS = 50_000
+RESAMPLES = 10_000
 FEWEST_ROWS = 3  # two rows always correlate perfectly
 _BLOCK = 2**16  # numbers drawn at a time: memory stays level and the block stays in cache
 
@@ -86,9 +87,11 @@ def spearman(a: ArrayLike, b: ArrayLike) -> float:
     >>> spearman([1, 2, 3, 4], [10, 30, 20, 90])
     0.8
     """
-    a, b = as_floats(a, "a", 1), as_floats(b, "b", 1)
+    a = as_floats(a, "a", 1)
+    b = as_floats(b, "b", 1)
     same_length(a=a, b=b)
-    x, y = _ranks(a), _ranks(b)
+    x = _ranks(a)
+    y = _ranks(b)
     return float(_cosine(x @ y, x @ x, y @ y))
 
 
@@ -151,12 +154,16 @@ def rank_tests(
     >>> [test.rho for test in rank_tests([[1, 9], [2, 8], [3, 7]], [1, 2, 3])]
     [1.0, -1.0]
     """
-    scores, outcome = as_floats(scores, "scores", 2), as_floats(outcome, "outcome", 1)
-    permutations, confidence = as_count(permutations, "permutations"), _as_share(confidence, "confidence")
+    scores = as_floats(scores, "scores", 2)
+    outcome = as_floats(outcome, "outcome", 1)
+    permutations = as_count(permutations, "permutations")
+    confidence = _as_share(confidence, "confidence")
     same_length(scores=scores, outcome=outcome)
     resampled = _bootstrap(scores, outcome, seed, resamples, progress)
     pairing = (int(seed), zlib.crc32((outcome + 0.0).tobytes()))  # the sum turns -0.0 into 0.0
-    x, y, rng = _ranks(scores), _ranks(outcome), np.random.default_rng([seed, 0])
+    x = _ranks(scores)
+    y = _ranks(outcome)
+    rng = np.random.default_rng([seed, 0])
     reached = sum(
         (abs(rng.permuted(np.tile(y, (size, 1)), axis=1) @ x) >= abs(y @ x)).sum(axis=0)
         for size in _blocks(permutations, len(y), progress)
@@ -187,7 +194,8 @@ def holm(pvalues: ArrayLike) -> Floats:
     p = as_floats(pvalues, "pvalues", 1)
     if (outside := p[(p < 0) | (p > 1)]).size:
         raise ValueError(f"pvalues must lie from 0 to 1, but holds {outside[0]:g}")
-    order, q = np.argsort(p), np.empty_like(p)
+    order = np.argsort(p)
+    q = np.empty_like(p)
     q[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
     return np.minimum(q, 1)
 
@@ -212,7 +220,9 @@ def paired_difference(
     >>> gap.difference, gap.low, gap.high
     (2.0, 2.0, 2.0)
     """
-    a, b, y = as_floats(first, "first", 1), as_floats(second, "second", 1), as_floats(outcome, "outcome", 1)
+    a = as_floats(first, "first", 1)
+    b = as_floats(second, "second", 1)
+    y = as_floats(outcome, "outcome", 1)
     same_length(first=a, second=b, outcome=y)
     one, other = rank_tests(np.column_stack([a, b]), y, seed=seed, permutations=1, resamples=resamples)
     return one.minus(other, confidence)
@@ -228,7 +238,8 @@ def sign_flip_test(differences: ArrayLike, *, seed: int = 0, permutations: int =
     >>> round(sign_flip_test([1, 2, 3]).p, 2)
     0.25
     """
-    values, permutations = as_floats(differences, "differences", 1), as_count(permutations, "permutations")
+    values = as_floats(differences, "differences", 1)
+    permutations = as_count(permutations, "permutations")
     if not len(values):
         raise ValueError("differences is empty")
     rng = np.random.default_rng(as_count(seed, "seed", least=0))
@@ -274,7 +285,8 @@ def pac_bayes(score: float, *, n_paths: int = 128, n_networks: int = 100, delta:
     >>> round(certificate.budget, 4), round(certificate.lower, 4)
     (0.0892, 0.2979)
     """
-    score, m = as_positive(score, "score", or_zero=True), as_count(n_paths, "n_paths", least=8)
+    score = as_positive(score, "score", or_zero=True)
+    m = as_count(n_paths, "n_paths", least=8)
     if score > 1:
         raise ValueError(f"score must lie from 0 to 1, not {score!r}")
     budget = math.log(as_count(n_networks, "n_networks") * 2 * math.sqrt(m) / _as_share(delta, "delta")) / m
@@ -313,7 +325,8 @@ def _bootstrap(
     A resample is held as the number of times that it draws each row. Its ranks then follow from a running total of
     those counts in order of value, so nothing is sorted again.
     """
-    n, rng = len(outcome), np.random.default_rng([as_count(seed, "seed", least=0), 1])
+    n = len(outcome)
+    rng = np.random.default_rng([as_count(seed, "seed", least=0), 1])
     if n < FEWEST_ROWS:
         raise ValueError(f"outcome must have at least {FEWEST_ROWS} rows, but has {n}")
     variables = [outcome, *scores.T]
@@ -322,14 +335,17 @@ def _bootstrap(
     for size in _blocks(as_count(resamples, "resamples"), n, progress):
         drawn = rng.integers(n, size=(size, n)) * size + np.arange(size)[:, None]
         counts = np.bincount(drawn.ravel(), minlength=n * size).reshape(n, size)
-        weights, total, block = counts.astype(float), np.zeros((n + 1, size), dtype=int), []
+        weights = counts.astype(float)
+        total = np.zeros((n + 1, size), dtype=int)
+        block = []
         for index, (order, below, through) in enumerate(plans):
             np.cumsum(counts.take(order, axis=0), axis=0, out=total[1:])
             ranks = (total.take(below, axis=0) + total.take(through, axis=0) - n).astype(float)
             weighted = weights * ranks
             square = np.einsum("ij,ij->j", weighted, ranks)
             if index == 0:
-                y, yy = ranks, square
+                y = ranks
+                yy = square
             block.append(_cosine(np.einsum("ij,ij->j", weighted, y), square, yy))
         blocks.append(block)
     return np.concatenate(blocks, axis=1)[1:]

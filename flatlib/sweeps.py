@@ -32,7 +32,8 @@ def partial_correlation(scores: ArrayLike, outcome: ArrayLike, given: ArrayLike)
     >>> round(partial_correlation([1, 2, 4, 3, 5], [2, 1, 3, 4, 5], given=[1, 2, 3, 4, 5]), 3)
     -0.053
     """
-    a, b = as_floats(scores, "scores", 1), as_floats(outcome, "outcome", 1)
+    a = as_floats(scores, "scores", 1)
+    b = as_floats(outcome, "outcome", 1)
     known = as_floats(given, "given", 2) if np.ndim(given) == 2 else as_floats(given, "given", 1)[:, None]
     same_length(scores=a, outcome=b, given=known)
     return float(_partial(_covariances(np.column_stack([a, b, known]))))
@@ -154,7 +155,8 @@ def drift(stored: pd.DataFrame, live: pd.DataFrame, columns: Sequence[str]) -> p
 
 def _redrawn_together(table: pd.DataFrame, columns: list[str], draws: int, random: np.random.Generator) -> Floats:
     """Each cohort's covariances as they stand, and then in each draw of resamples and seeds."""
-    resamples, seeds = table["resample"].nunique(), table["seed"].nunique()
+    resamples = table["resample"].nunique()
+    seeds = table["seed"].nunique()
     if len(table) != resamples * seeds or table.duplicated(["resample", "seed"]).any() or min(resamples, seeds) < 2:
         raise ValueError("table must have one row for each resample and seed, and at least two of each")
     values = as_floats(table[columns].to_numpy(dtype=float), "table", 2).reshape(resamples, seeds, -1)
@@ -185,7 +187,9 @@ def _covariances(values: Floats) -> Floats:
 
 def _partial(covariances: Floats) -> Floats:
     """The correlation of the first two variables, once the others are accounted for."""
-    own, mixed, known = covariances[..., :2, :2], covariances[..., :2, 2:], covariances[..., 2:, 2:]
+    own = covariances[..., :2, :2]
+    mixed = covariances[..., :2, 2:]
+    known = covariances[..., 2:, 2:]
     left = own - mixed @ np.linalg.pinv(known, hermitian=True) @ mixed.swapaxes(-1, -2) if known.size else own
     spreads = np.diagonal(left, axis1=-2, axis2=-1)
     spreads = np.where(spreads > 1e-9 * np.diagonal(own, axis1=-2, axis2=-1), spreads, np.nan)

@@ -11,9 +11,13 @@ from numpy.typing import ArrayLike
 
 from .checks import Floats, as_count, as_floats, as_numbers, as_positive
 
-SHIFT, STEP_SIZE, RHO, STEPS = (-0.09, 0.12), 0.025, 0.35, 3000
+SHIFT = (-0.09, 0.12)
+STEP_SIZE = 0.025
+RHO = 0.35
+STEPS = 3000
 EDGE = 3.0  # descent keeps each weight within [-EDGE, EDGE]
-START_SHARP, START_FLAT = (-0.88, -0.4), (0.92, 0.5)
+START_SHARP = (-0.88, -0.4)
+START_FLAT = (0.92, 0.5)
 _BLOCK = 6000  # points that a sweep moves at once: NumPy is quickest while they fit in the processor's cache
 
 
@@ -72,11 +76,12 @@ class Surface:
 
     def _gradient(self, points: Floats) -> Floats:
         """The gradient at checked points. Descent spends its time here, so the arithmetic is in place."""
-        sharp, flat = offsets = [points - centre for centre in self.centres]
+        offsets = [points - centre for centre in self.centres]
         for depth, offset, width in zip(self.depths, offsets, self.widths, strict=True):
             pull = np.exp(_squared_length(offset) * (-0.5 / width**2))
             pull *= depth / width**2
             offset *= pull
+        sharp, flat = offsets
         sharp += flat
         return sharp
 
@@ -121,9 +126,11 @@ def descend(
     >>> descend(Surface(), [2, 2]).round(6).tolist()
     [0.9, 0.45]
     """
-    noise, random = as_positive(noise, "noise", or_zero=True), np.random.default_rng(as_count(seed, "seed", least=0))
+    noise = as_positive(noise, "noise", or_zero=True)
+    random = np.random.default_rng(as_count(seed, "seed", least=0))
     move = _stepper(surface, step_size, rho)
-    visited = [w := np.array(_points(start, "start"), order="F")]  # each coordinate contiguous, which NumPy runs faster
+    w = np.array(_points(start, "start"), order="F")  # each coordinate contiguous, which NumPy runs faster
+    visited = [w]
     for _ in range(as_count(steps, "steps", least=0)):
         w = move(w, noise * random.standard_normal(w.shape[::-1]).T)
         if trail:
@@ -147,8 +154,10 @@ def sweep(
     (3, 2, 2)
     """
     levels = np.array([as_positive(level, "noises", or_zero=True) for level in as_floats(noises, "noises", 1)])
-    start, random = _points(start, "start"), np.random.default_rng(as_count(seed, "seed", least=0))
-    move, runs = _stepper(surface, step_size, rho), start.reshape(-1, 1, 2, order="F")
+    start = _points(start, "start")
+    random = np.random.default_rng(as_count(seed, "seed", least=0))
+    move = _stepper(surface, step_size, rho)
+    runs = start.reshape(-1, 1, 2, order="F")
     groups = np.array_split(levels, max(1, min(len(levels), len(levels) * len(runs) // _BLOCK)))
     ends = [np.asfortranarray(runs.repeat(len(group), axis=1)) for group in groups]
     for _ in range(as_count(steps, "steps", least=0)):
@@ -168,7 +177,9 @@ def sharpness(
     >>> round(float(sharpness(Surface().loss, [0.9, 0.45])), 4)  # 1 - exp(-0.35**2 / 2)
     0.0594
     """
-    w, count, rho = _points(w, "w"), as_count(directions, "directions"), as_positive(rho, "rho", or_zero=True)
+    w = _points(w, "w")
+    count = as_count(directions, "directions")
+    rho = as_positive(rho, "rho", or_zero=True)
     turns = np.arange(count) / count if seed is None else np.random.default_rng(seed).random(count)
     circle = rho * np.column_stack([np.cos(2 * np.pi * turns), np.sin(2 * np.pi * turns)])
     return loss(w[..., None, :] + circle).max(axis=-1) - loss(w)
@@ -176,7 +187,8 @@ def sharpness(
 
 def _stepper(surface: Surface, step_size: float, rho: float) -> Callable[[Floats, Floats], Floats]:
     """:func:`step` as a function of checked points and kicks, with its settings checked once."""
-    step_size, rho = as_positive(step_size, "step_size", or_zero=True), as_positive(rho, "rho", or_zero=True)
+    step_size = as_positive(step_size, "step_size", or_zero=True)
+    rho = as_positive(rho, "rho", or_zero=True)
 
     def move(w: Floats, kick: Floats) -> Floats:
         gradient = surface._gradient(w)

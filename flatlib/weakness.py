@@ -16,7 +16,9 @@ from scipy.optimize import linprog
 
 from .checks import Floats, Ints, as_count, as_floats, as_indices
 
-MAX_PROGRAMS, MAX_STATES, MAX_UNSEEN = 16, 2_000_000, 20
+MAX_PROGRAMS = 16
+MAX_STATES = 2_000_000
+MAX_UNSEEN = 20
 Statement = frozenset[Hashable]
 
 
@@ -126,8 +128,14 @@ def number_game() -> Task:
     >>> game.language.spell(max(game.policies, key=game.language.weakness))
     '{even, triple}'
     """
-    words = {"even": range(2, 13, 2), "triple": range(3, 13, 3), "small": range(1, 7), "large": range(7, 13)}
-    words |= {"twodigit": range(10, 13), "mid": range(8, 11)}
+    words = {
+        "even": range(2, 13, 2),
+        "triple": range(3, 13, 3),
+        "small": range(1, 7),
+        "large": range(7, 13),
+        "twodigit": range(10, 13),
+        "mid": range(8, 11),
+    }
     liked = {"even", "triple", "small"}
     return task(language(words, range(1, 13)), [liked, {"mid"}], [liked])
 

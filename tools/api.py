@@ -43,7 +43,8 @@ def public_names() -> dict[str, Any]:
 
 def reference() -> str:
     """MyST with a section for each topic and an autodoc entry for each name."""
-    names, lines = public_names(), []
+    names = public_names()
+    lines = []
     for topic, modules in TOPICS.items():
         lines += ["", f"## {topic}", "", "```{eval-rst}", f".. automodule:: flatlib.{modules[0]}", ""]
         for name in [name for name, value in names.items() if value.__module__.split(".")[1] in modules]:

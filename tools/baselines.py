@@ -70,7 +70,8 @@ def _terms(entry: Entry) -> dict[str, object]:
 
 
 def _compare(key: str, entry: Entry, stored: Entry) -> Iterator[str]:
-    new, old = dict(leaves(entry["value"], key)), dict(leaves(stored["value"], key))
+    new = dict(leaves(entry["value"], key))
+    old = dict(leaves(stored["value"], key))
     if new.keys() != old.keys():
         yield f"{key}: {entry['value']!r}, but {stored['value']!r} in the baseline"
     elif not entry.get("close_call"):

@@ -15,7 +15,9 @@ from playwright.sync_api import Browser, FloatRect, Page, Route, sync_playwright
 from .chapters import BookError
 
 PREFIX = "/some/prefix"
-DESK, PHONE, HEIGHT = 1280, 360, 900
+DESK = 1280
+PHONE = 360
+HEIGHT = 900
 _READY = """async () => {
   await document.fonts.ready;
   await window.MathJax?.startup?.promise;

@@ -28,7 +28,8 @@ class Bibliography:
         for before, key, after in re.findall(r"(?:\{([^}]*)\})?([^\s,{}]+)(?:\{([^}]*)\})?", keys):
             if key not in self._data.entries:
                 raise BookError(f"{self.path.name} has no entry {key!r}")
-            entry = self.cited[key] = self._data.entries[key]
+            entry = self._data.entries[key]
+            self.cited[key] = entry
             names = [_surname(person) for person in entry.persons["author"]]
             who = f"{before} {names[0]} et al." if len(names) > 2 else f"{before} {' and '.join(names)}"
             when = ", ".join(filter(None, [entry.fields["year"], after]))
@@ -49,7 +50,8 @@ def _surname(person: Person) -> str:
 
 
 def _reference(entry: Entry) -> str:
-    fields, authors = entry.fields, []
+    fields = entry.fields
+    authors = []
     for person in entry.persons["author"]:
         initials = " ".join(f"{_text(name)[0]}." for name in person.first_names + person.middle_names)
         authors.append(", ".join(filter(None, [_surname(person), initials])))

@@ -38,7 +38,8 @@ def _stored(folder: Path, networks: int, cell: tuple[int, str, str]) -> Path:
 
 def cohort(dataset: str, resample: int, kind: str, networks: int) -> pd.DataFrame:
     """The rows of one kind on one resample, with those of the twins if it is the ordinary kind."""
-    split, recipe = data.split(dataset, resample=resample), counterexamples.recipes(dataset)[kind]
+    split = data.split(dataset, resample=resample)
+    recipe = counterexamples.recipes(dataset)[kind]
     child = torch.tensor(split.child_inputs), torch.tensor(split.child_labels)
     unlabelled = torch.tensor(split.anchor_inputs), torch.tensor(split.probe_inputs)
     extra = counterexamples.extra_images(dataset, resample, recipe)

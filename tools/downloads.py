@@ -42,7 +42,8 @@ def for_download(chapter: Chapter, repository: str | None = None, site: str | No
 
     ``repository`` is where flatlib is installed from. Links to other pages lead to ``site``, or else name the page.
     """
-    notebook, plain = chapter.read(), _Plain(chapter, site)
+    notebook = chapter.read()
+    plain = _Plain(chapter, site)
     notebook.metadata.pop("jupytext", None)
     for cell in code_cells(notebook):
         if HIDDEN.intersection(tags(cell)):
@@ -91,7 +92,8 @@ def _prose(script: str) -> str:
 def _outline(root: Path, path: Path) -> _Page:
     text = path.read_text(encoding="utf-8")
     text = _prose(text) if path.suffix == ".py" else text
-    page, heading = _Page(path.relative_to(root).with_suffix("").as_posix()), ""
+    page = _Page(path.relative_to(root).with_suffix("").as_posix())
+    heading = ""
     for match in _OUTLINE.finditer(text):
         if label := match["label"]:
             following = re.match(r"\s*(?:\(\S+\)=\s*)*#+ (.+)", text[match.end() :])
@@ -108,7 +110,8 @@ class _Plain:
     """Rewrites one chapter's MyST as ordinary Markdown, and notes what it cites."""
 
     def __init__(self, chapter: Chapter, site: str | None) -> None:
-        self.chapter, self.site = chapter, site
+        self.chapter = chapter
+        self.site = site
         self.here = _outline(chapter.root, chapter.source)
         self.bibliography = Bibliography(chapter.root / "chapters" / "references.bib")
 

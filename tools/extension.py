@@ -34,7 +34,8 @@ class Citations(AuthorYearReferenceStyle):
 
 def read_chapter(text: str) -> NotebookNode:
     """The reader for ``.py`` pages: the chapter's present prose, with the outputs of its kept papermill run."""
-    notebook, run = _read[text].read(), nbformat.read(_read[text].kept, 4)
+    notebook = _read[text].read()
+    run = nbformat.read(_read[text].kept, 4)
     notebook.metadata = {"kernelspec": run.metadata.kernelspec, "language_info": run.metadata.language_info}
     if widgets := run.metadata.get("widgets", {}).get(_STATE, {}).get("state"):
         notebook.metadata.widgets = run.metadata.widgets

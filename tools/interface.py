@@ -30,7 +30,9 @@ def describe() -> dict[str, Entry]:
     modules = [flatlib, *(importlib.import_module(f"flatlib.{name}") for name in [*exported, *UNEXPORTED])]
     entries = {name: entry for module in modules for name, entry in _module(module)}
     targets = re.findall(r"(?m)^([a-z]+):", (ROOT / "Makefile").read_text(encoding="utf-8"))
-    entries |= {**dict(_flags()), **dict(_chapter_parameters()), **{f"make {target}": {} for target in targets}}
+    entries.update(_flags())
+    entries.update(_chapter_parameters())
+    entries.update({f"make {target}": {} for target in targets})
     return json.loads(json.dumps(entries, sort_keys=True))
 
 
@@ -38,7 +40,8 @@ def breaks(released: Mapping[str, Entry], present: Mapping[str, Entry]) -> list[
     """Each way in which a program written against ``released`` could fail with ``present``. Additions are none."""
     found = [f"{name} is gone" for name in released if name not in present]
     for name in released.keys() & present.keys():
-        old, new = released[name], present[name]
+        old = released[name]
+        new = present[name]
         for key in old:
             if key == "arguments":
                 found += [f"{name}: {fault}" for fault in _argument_breaks(old[key], new.get(key, []))]
@@ -76,7 +79,8 @@ def _argument_breaks(old: list[Argument], new: list[Argument]) -> Iterator[str]:
 
 def _module(module: ModuleType) -> Iterator[tuple[str, Entry]]:
     for name in getattr(module, "__all__", [name for name in vars(module) if not name.startswith("_")]):
-        value, path = getattr(module, name), f"{module.__name__}.{name}"
+        value = getattr(module, name)
+        path = f"{module.__name__}.{name}"
         if inspect.ismodule(value):
             if module is flatlib:
                 yield path, {}
@@ -93,11 +97,12 @@ def _members(kind: type) -> Iterator[tuple[str, Entry]]:
         yield from ((field.name, {}) for field in dataclasses.fields(kind))
     for parent in (each for each in kind.__mro__ if each.__module__.startswith("flatlib")):
         for name, value in vars(parent).items():
-            if not name.startswith("_") and not isinstance(value, type):
-                yield (
-                    name,
-                    _callable(value) if inspect.isfunction(value) else {"value": value} if name.isupper() else {},
-                )
+            if name.startswith("_") or isinstance(value, type):
+                continue
+            if inspect.isfunction(value):
+                yield name, _callable(value)
+            else:
+                yield name, {"value": value} if name.isupper() else {}
 
 
 def _callable(value: Callable[..., object]) -> Entry:
@@ -121,13 +126,15 @@ def _flags() -> Iterator[tuple[str, Entry]]:
     for command, parser in commands.choices.items():
         for action in parser._actions:
             entry: Entry = {"default": repr(action.default), "nargs": action.nargs, "required": action.required}
-            entry |= {"choices": dict.fromkeys(action.choices, True)} if action.choices else {}
+            if action.choices:
+                entry["choices"] = dict.fromkeys(action.choices, True)
             yield from ((f"flatlib {command} {flag}", entry) for flag in action.option_strings or [action.dest])
 
 
 def _chapter_parameters() -> Iterator[tuple[str, Entry]]:
     for chapter in all_chapters():
-        cells, defaults = code_cells(chapter.read()), dict[str, object]()
+        cells = code_cells(chapter.read())
+        defaults: dict[str, object] = {}
         exec(next(cell.source for cell in cells if "parameters" in tags(cell)), {}, defaults)
         nodes = ast.walk(ast.parse("\n".join(cell.source for cell in cells)))
         used = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}

@@ -13,7 +13,8 @@ def nudge(seed: int) -> None:
     moves = np.random.default_rng(seed).integers(-1, 2, 256, dtype=np.int32) * (levels > 0)
     moved = (levels.view(np.int32) + moves).view(np.float32)
     vectors = data._vectors
-    squared_length, factor = toy._squared_length, 1 + seed * np.finfo(float).eps
+    squared_length = toy._squared_length
+    factor = 1 + seed * np.finfo(float).eps
 
     def scaled(images: NDArray[np.uint8]) -> data.Pixels:
         return moved[images.reshape(-1, data.N_PIXELS)]
@@ -23,5 +24,6 @@ def nudge(seed: int) -> None:
         bits = inputs.view(np.int32)
         return (bits + moves[bits % 256] * (inputs != 0)).view(np.float32), labels
 
-    data._scaled, data._vectors = scaled, moved_vectors
+    data._scaled = scaled
+    data._vectors = moved_vectors
     toy._squared_length = lambda pairs: squared_length(pairs) * factor

@@ -31,7 +31,8 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(known)} (default: all)")
     parser.add_argument("--jobs", type=int, help="how many workers to run")
     arguments, options = parser.parse_known_args()  # --scheduler=ADDRESS goes to `flatlib sweep`
-    options += [f"--jobs={arguments.jobs}"] if arguments.jobs else []
+    if arguments.jobs:
+        options.append(f"--jobs={arguments.jobs}")
     for name in arguments.names or known:
         if name not in known:
             parser.error(f"there is no sweep named {name!r}")

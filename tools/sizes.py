@@ -52,8 +52,10 @@ def table(chapters: Sequence[Chapter]) -> str:
 
 
 def _row(name: str, sizes: Sequence[Size]) -> str:
-    words, cells = [each.written + each.computed for each in sizes], [n for each in sizes for n in each.cells]
-    computed, hidden = sum(each.computed for each in sizes), sum(each.hidden for each in sizes)
+    words = [each.written + each.computed for each in sizes]
+    cells = [n for each in sizes for n in each.cells]
+    computed = sum(each.computed for each in sizes)
+    hidden = sum(each.hidden for each in sizes)
     return (
         f"| {name} | {median(words):,.0f} | {computed / sum(words):.1%} | "
         f"{median(sum(each.cells) for each in sizes):.0f} | {hidden / sum(cells):.0%} | "

@@ -16,8 +16,10 @@ from .baselines import Entry, distance, is_number, leaves
 from .chapters import BookError, Chapter, all_chapters, execute, executed, failed_checks, recorded
 
 RUNS = 10
-LEAST, MOST = 1.5, 5  # a tolerance lies between these multiples of the widest range seen
-SHARE, FLOOR = 0.02, 1e-6  # or within this share of the result's size, for a rounding event that no run happened to see
+LEAST = 1.5  # a tolerance is at least this multiple of the widest range seen
+MOST = 5  # and at most this multiple
+SHARE = 0.02  # or this share of the result's size, for a rounding event that no run happened to see
+FLOOR = 1e-6  # a tolerance this small is never too loose
 
 
 class Movement(TypedDict):
@@ -60,7 +62,8 @@ def nudged(chapter: Chapter, seed: int) -> NotebookNode:
     if chapter.reads_records():
         others = [each for each in all_chapters(chapter.root) if not each.reads_records()]
         records = {each.name: _latest(each, seed) for each in others}
-    notebook, script = chapter.read(), Path(__file__).with_name("nudge.py")
+    notebook = chapter.read()
+    script = Path(__file__).with_name("nudge.py")
     notebook.cells.insert(0, new_code_cell(f"import runpy\nrunpy.run_path({str(script)!r})['nudge']({seed})"))
     cache = Path(os.environ.get("FLATLIB_CACHE") or platformdirs.user_cache_path("flatlib"), "nudged", str(seed))
     threads = {"OMP_NUM_THREADS": "1"} if seed % 2 else {}  # another number of threads adds in another order
@@ -101,7 +104,8 @@ def faults(baseline: Mapping[str, Entry], spread: Spread) -> Iterator[str]:
     yield from (f"FAULT {key}: measured but not recorded" for key in spread["range"] if key not in baseline)
     yield from (f"FAULT rounding can make this sentence false: {sentence}" for sentence in spread["failed"])
     for key, entry in baseline.items():
-        seen, tolerance = spread["range"].get(key, 0), entry["tolerance"]
+        seen = spread["range"].get(key, 0)
+        tolerance = entry["tolerance"]
         sizes = [abs(value) for _, value in leaves(entry["value"], key) if is_number(value)]
         size = 10 if entry.get("scale") == "log" else max(sizes, default=0)
         if key in spread["turned"] and not entry.get("close_call"):

@@ -8,14 +8,13 @@ from ..page import signs
 from ..plots import DATASETS
 from ..records import Book
 
-GRADES = PROVED, REPRODUCED, CAVEAT, PARTLY, NOT_REPRODUCED, NOT_TESTABLE = (
-    "proved",
-    "reproduced",
-    "reproduced with a caveat",
-    "partly reproduced",
-    "not reproduced",
-    "not testable here",
-)
+PROVED = "proved"
+REPRODUCED = "reproduced"
+CAVEAT = "reproduced with a caveat"
+PARTLY = "partly reproduced"
+NOT_REPRODUCED = "not reproduced"
+NOT_TESTABLE = "not testable here"
+GRADES = (PROVED, REPRODUCED, CAVEAT, PARTLY, NOT_REPRODUCED, NOT_TESTABLE)
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,9 @@ class Claim:
             raise ValueError(f"the rule of {self.id} tests nothing")
         if not all(parts):
             return PARTLY if any(parts) and not self.argued else NOT_REPRODUCED
-        return CAVEAT if self.caveat else PROVED if self.argued else REPRODUCED
+        if self.caveat:
+            return CAVEAT
+        return PROVED if self.argued else REPRODUCED
 
     def found(self, book: Book) -> dict[str, str]:
         """The evidence, with the recorded numbers filled in."""

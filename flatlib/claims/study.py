@@ -60,7 +60,8 @@ def _certified(book: Book, standard: Standard) -> list[bool]:
 
 
 def _random_labels_raise_it(book: Book, standard: Standard) -> list[bool]:
-    stats, means = book["stats"], book["stats"]["mean_joint_bank"]
+    stats = book["stats"]
+    means = book["stats"]["mean_joint_bank"]
     rises = stats["natural_minus_random"] < 0 and stats["natural_minus_random_p"] < standard.level
     return [rises, standard.matches(means["mnist"], 0.287) and standard.matches(means["random"], 0.420)]
 
@@ -71,7 +72,8 @@ def _link_vanishes(book: Book, standard: Standard) -> list[bool]:
 
 
 def _freer_task_is_less_accurate(book: Book, _: Standard) -> list[bool]:
-    score, accuracy = book["stats"]["mean_joint_bank"], book["cohort"]["mean_accuracy"]
+    score = book["stats"]["mean_joint_bank"]
+    accuracy = book["cohort"]["mean_accuracy"]
     return [score["random"] > score["mnist"] and accuracy["random"] < accuracy["mnist"]]
 
 

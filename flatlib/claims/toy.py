@@ -3,7 +3,9 @@
 from ..records import Book
 from .grading import Claim, Standard, pair
 
-_NOISE, _LOW_NOISE = "2.75", "1.75"  # the toy chapter's two noises, as its records name them
+# The toy chapter's two noises, as its records name them.
+_NOISE = "2.75"
+_LOW_NOISE = "1.75"
 
 
 def _shift_costs(book: Book, standard: Standard) -> list[bool]:

@@ -23,6 +23,11 @@ def _synonym_swaps(book: Book, _: Standard) -> list[bool]:
     return [before * (after["weakest"] - after["shortest"]) < 0]
 
 
+def _bound_holds(book: Book, _: Standard) -> list[bool]:
+    run = book["neighbours"]["pac_bayes"]
+    return [run["failures"] <= run["delta"] * run["trials"]]
+
+
 _RANDOM_TASKS = (
     "In {weakness[shortest_not_weakest][apart]:,} of {weakness[shortest_not_weakest][tasks]:,} random tasks, a correct "
     "policy is weaker than all the shortest."
@@ -213,7 +218,7 @@ CLAIMS: list[Claim] = [
         "pac-bayes-survival",
         "paper",
         "A PAC-Bayes bound holds for the survival of future demands (Theorem 10).",
-        lambda book, _: [(run := book["neighbours"]["pac_bayes"])["failures"] <= run["delta"] * run["trials"]],
+        _bound_holds,
         {
             "neighbours-pac-bayes": "The bound fails in {neighbours[pac_bayes][failures]:,} of "
             "{neighbours[pac_bayes][trials]:,} trials."

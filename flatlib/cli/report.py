@@ -2,19 +2,21 @@
 
 import argparse
 import json
+from functools import partial
 from pathlib import Path
 
 
 def register(commands: argparse._SubParsersAction) -> None:
     about = "correlate each numeric column of a table of runs with an outcome"
     parser = commands.add_parser("report", help=about, description=about)
-    add, names = parser.add_argument, {"nargs": "+", "action": "extend", "metavar": "COLUMN"}
+    add = parser.add_argument
+    add_names = partial(add, nargs="+", action="extend", metavar="COLUMN")
     add("table", type=Path, metavar="TABLE.csv", help="one row for each run, under a header")
     add("--outcome", required=True, metavar="COLUMN", help="the column to predict, such as test_accuracy")
-    add("--columns", **names, help="the measures (default: every other numeric column)")
-    add("--exclude", **names, default=[], help="columns that are not measures, such as the seed")
-    add("--by", **names, default=[], help="correlate within the groups that these define, and test the mean")
-    add("--negate", **names, default=[], help="measures for which smaller should be better")
+    add_names("--columns", help="the measures (default: every other numeric column)")
+    add_names("--exclude", default=[], help="columns that are not measures, such as the seed")
+    add_names("--by", default=[], help="correlate within the groups that these define, and test the mean")
+    add_names("--negate", default=[], help="measures for which smaller should be better")
     add("--against", metavar="COLUMN", help="the measure that paired differences start from (default: the strongest)")
     add("--json", action="store_true", help="print JSON")
     add("--plot", type=Path, metavar="FILE", help="save a forest plot as .png, .svg or .pdf")

@@ -41,7 +41,8 @@ def read_table(
     text = (decoded.unicode_markup or "").replace("\ufeff", "")
     delimiter, start, header = _header(text, outcome)
     names = {place: name if place else name.removeprefix("# ") for place, name in enumerate(header) if name}
-    body, skipped = dict[int, list[str]](), list[str]()
+    body: dict[int, list[str]] = {}
+    skipped: list[str] = []
     for line, row in _rows(text, delimiter):
         require_within(columns=len(names), rows=len(body) + len(skipped), cells=len(body) * len(header))
         remark = row == header or re.match(r"#( |$)", row[0]) or not any(map(_is_number, row))
@@ -101,11 +102,13 @@ def _header(text: str, outcome: str) -> tuple[str, int, list[str]]:
 def _parse(cells: pd.DataFrame, delimiter: str, decimal: str | None, blank: set[str]) -> pd.DataFrame:
     """Read numbers with the decimal mark that suits the column, or else the file. Stop where a guess would matter."""
     readings = [cells.map(_number, point=point).mask(cells.isin(blank)) for point in decimal or ".,"]
-    totals, table = [numbers.count().sum() for numbers in readings], cells.copy()
+    totals = [numbers.count().sum() for numbers in readings]
+    table = cells.copy()
     for place, (name, column) in enumerate(cells.items()):
         fits = [(numbers.iloc[:, place].count(), total) for numbers, total in zip(readings, totals, strict=True)]
         best = [numbers.iloc[:, place] for numbers, fit in zip(readings, fits, strict=True) if fit == max(fits)]
-        one, other = best[0], best[-1]
+        one = best[0]
+        other = best[-1]
         if (delimiter != "," or "," in "".join(column)) and not one.rank().equals(other.rank()):
             line = (one.fillna(0) != other.fillna(0)).idxmax()
             raise ValueError(

@@ -82,10 +82,12 @@ def report_table(
     norm -1.0    0.54
     """
     seed = as_count(seed, "seed", least=0)
-    permutations, resamples = as_count(permutations, "permutations"), as_count(resamples, "resamples")
+    permutations = as_count(permutations, "permutations")
+    resamples = as_count(resamples, "resamples")
     require_within(permutations=permutations, resamples=resamples)
     runs = select(frame, outcome, columns, by, exclude, keep)
-    table, kind = runs.measures, method_for(runs)
+    table = runs.measures
+    kind = method_for(runs)
     resamples = resamples if kind is Bootstrap else 0
     require_within(resamples_over_all_measures=resamples * table.shape[1])
     negate = find_columns(negate, table, "negate")
@@ -125,8 +127,20 @@ def report_table(
             bar.update()
     differences = _frame(gaps)
     remarks += notes.on_differences(differences)
-    found = (runs.outcome, len(table), measures, against, confidence, differences, runs.left_out, remarks)
-    return Report(*found, runs.by, groups, permutations, resamples)
+    return Report(
+        outcome=runs.outcome,
+        rows=len(table),
+        measures=measures,
+        against=against,
+        confidence=confidence,
+        differences=differences,
+        left_out=runs.left_out,
+        notes=remarks,
+        by=runs.by,
+        groups=groups,
+        permutations=permutations,
+        resamples=resamples,
+    )
 
 
 def _frame(results: dict[str, dict[str, Any]]) -> pd.DataFrame:

@@ -17,9 +17,13 @@ import pandas as pd
 from ..checks import Floats
 from .notes import listed
 
-_LAST, _RECENT = 16, 200  # rows in which statistics may start, and rows that show how runs are labelled
-_SURE, _DOUBTFUL = 1e-4, 0.01  # chances that runs would match statistics as well as some rows do
-_NAMED, _ODD, _USUAL = 0.01, 0.1, 100  # factors on a chance: for a statistic's name, for what no run has, for a run's
+_LAST = 16  # rows in which statistics may start
+_RECENT = 200  # rows that show how runs are labelled
+_SURE = 1e-4  # rows are skipped if runs would match statistics as well with less than this chance
+_DOUBTFUL = 0.01  # below this chance they draw a warning
+_NAMED = 0.01  # the factor on that chance for a statistic's name
+_ODD = 0.1  # for a label or a gap that no run has
+_USUAL = 100  # for a label like a run's
 _TWIN = 5e-4  # the least chance of repeating the best or worst run, as collapsed networks do: it takes a label to tell
 _NAME = re.compile(r"(grand |sub-?)?(totals?|sum|mean|average|avg|median|std?(dev)?|sd|min|max|count)[.:]?", re.I)
 
@@ -52,7 +56,8 @@ def without_statistics(
 def _block(frame: pd.DataFrame, numbers: Floats, outcome: int, places: list[int]) -> tuple[float, list[int]]:
     """Supposing that the statistics start at the first of ``places``: the chance that they are runs, and their rows."""
     start = places[0]
-    runs, column = numbers[:start], numbers[:start, [outcome]]
+    runs = numbers[:start]
+    column = numbers[:start, [outcome]]
     if _match(numbers[start, [outcome]], column, _statistics(column))[0] == math.inf:
         return math.inf, []  # which spares a long table the statistics of every column
     statistics = _statistics(runs)
@@ -83,18 +88,30 @@ def _labelled(frame: pd.DataFrame, numbers: Floats, start: int, place: int) -> f
 
 def _statistics(runs: Floats) -> dict[str, Floats]:
     """What spreadsheets and ``DataFrame.describe`` put below a table."""
-    count, var, whole = (~np.isnan(runs)).sum(axis=0), np.nanvar(runs, axis=0, ddof=1), np.nanvar(runs, axis=0)
-    found = {"mean": np.nanmean(runs, axis=0), "sum": np.nansum(runs, axis=0), "count": count}
-    found |= {"std": np.sqrt(var), "var": var, "population std": np.sqrt(whole), "population var": whole}
-    found |= zip(["min", "25%", "median", "75%", "max"], np.nanpercentile(runs, range(0, 101, 25), axis=0), strict=True)
-    found |= {"sem": np.sqrt(var / count), "range": found["max"] - found["min"]}
-    return found | {"geometric mean": np.exp(np.nanmean(np.log(runs), axis=0))}
+    count = (~np.isnan(runs)).sum(axis=0)
+    var = np.nanvar(runs, axis=0, ddof=1)
+    whole = np.nanvar(runs, axis=0)
+    quartiles = np.nanpercentile(runs, range(0, 101, 25), axis=0)
+    return {
+        "mean": np.nanmean(runs, axis=0),
+        "sum": np.nansum(runs, axis=0),
+        "count": count,
+        "std": np.sqrt(var),
+        "var": var,
+        "population std": np.sqrt(whole),
+        "population var": whole,
+        **dict(zip(["min", "25%", "median", "75%", "max"], quartiles, strict=True)),
+        "sem": np.sqrt(var / count),
+        "range": quartiles[-1] - quartiles[0],
+        "geometric mean": np.exp(np.nanmean(np.log(runs), axis=0)),
+    }
 
 
 def _match(row: Floats, runs: Floats, statistics: dict[str, Floats]) -> tuple[float, str]:
     """If a row's numbers are all one statistic, the chance that a run would come as close, and its name."""
     used = ~np.isnan(row) & (statistics["count"] > 0)
-    values, above = row[used], runs[:, used]
+    values = row[used]
+    above = runs[:, used]
     step = _steps(values)
     slack = 0.9 * step + 1e-6 * abs(values)  # over half a step, since the runs may be shown rounded too
     from_sum = abs(statistics["sum"][used] - values) / np.sqrt(len(runs))  # the runs' roundings add up

@@ -38,7 +38,8 @@ def folded(name: str) -> str:
 
 def find_columns(wanted: str | Iterable[str], names: Iterable[str], argument: str) -> list[str]:
     """The table's own spelling of each wanted name: the exact one, or else the only one in another letter case."""
-    found, names = [], list(names)
+    found = []
+    names = list(names)
     for name in map(str, wanted if pd.api.types.is_list_like(wanted) else [wanted]):
         alike = [name] if name in names else [each for each in names if folded(each) == folded(name)]
         if len(alike) != 1:
@@ -87,7 +88,8 @@ def select(
     labelled = frame[by].notna().all(axis=1).to_numpy()
     kept = known & labelled
     groups, labels, respelt = _groups(frame.loc[kept, by])
-    notes += [f"Taken for other spellings of a group's label: {listed(map(repr, respelt))}."] if respelt else []
+    if respelt:
+        notes.append(f"Taken for other spellings of a group's label: {listed(map(repr, respelt))}.")
     left_out = {name: why for name, why in read.items() if isinstance(why, str)}
     table = pd.DataFrame({name: values[kept] for name, values in read.items() if name not in left_out})
     if table.empty:

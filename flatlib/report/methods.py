@@ -13,7 +13,8 @@ from ..stats import FEWEST_ROWS, Difference, RankTest
 from .columns import Runs
 from .within import Within, unusable
 
-LONG, PATCHY = 5_000, 20_000  # rows, and rows over all the distinct sets of them, above which the bootstrap is slow
+LONG = 5_000  # rows, above which the bootstrap is slow
+PATCHY = 20_000  # likewise for rows times the number of distinct sets of them
 
 
 @dataclass
@@ -96,7 +97,8 @@ class Jackknife:
 
     def _usable(self, names: list[str]) -> tuple[Ints, list[pd.Series]]:
         """The rows on which all these measures have a correlation, and for each measure why other groups have none."""
-        table, groups = self.runs.measures[names], self.runs.groups
+        table = self.runs.measures[names]
+        groups = self.runs.groups
         whole = table.notna().all(axis=1).to_numpy()
         reasons = [unusable(np.where(whole, table[name], np.nan), self.runs.y, groups) for name in names]
         sound = np.all([each.isna() for each in reasons], axis=0)

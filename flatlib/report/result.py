@@ -13,7 +13,8 @@ from .. import plots, stats
 from .notes import merged
 
 LEVEL = 0.05
-_GROUPS_SHOWN, _MEASURES_ABREAST = 100, 5
+_GROUPS_SHOWN = 100
+_MEASURES_ABREAST = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -171,7 +172,9 @@ def _nulled(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _chance(p: float) -> str:
-    return "" if np.isnan(p) else f"{p:.5f}" if p >= 1e-5 else f"{p:.0e}"
+    if np.isnan(p):
+        return ""
+    return f"{p:.5f}" if p >= 1e-5 else f"{p:.0e}"
 
 
 def _shown(name: str) -> str:

@@ -39,11 +39,15 @@ class Within:
     def __init__(self, x: Floats, y: Floats, groups: Ints) -> None:
         order = np.argsort(groups, kind="stable")
         _, self._groups, self._sizes = np.unique(groups[order], return_inverse=True, return_counts=True)
-        a, b = self._ranks(x[order]), self._ranks(y[order])
-        ab, aa, bb = self._sum(a * b), self._sum(a * a), self._sum(b * b)
+        a = self._ranks(x[order])
+        b = self._ranks(y[order])
+        ab = self._sum(a * b)
+        aa = self._sum(a * a)
+        bb = self._sum(b * b)
         self.each = np.clip(ab / np.sqrt(aa * bb), -1, 1)
         self.mean = float(self.each.mean())
-        self._x, self._y = a / np.sqrt(aa)[self._groups], b / np.sqrt(bb)[self._groups]
+        self._x = a / np.sqrt(aa)[self._groups]
+        self._y = b / np.sqrt(bb)[self._groups]
         spread = self._without_each(a, a) * self._without_each(b, b)
         omitted = np.divide(self._without_each(a, b), np.sqrt(abs(spread)), out=np.zeros(len(a)), where=spread > 0)
         moved = omitted - (self._sum(omitted) / self._sizes)[self._groups]
@@ -53,12 +57,14 @@ class Within:
         """Student's interval from the jackknife's standard error, on Fisher's scale, which keeps it within ±1."""
         if abs(self.mean) == 1:
             return self.mean, self.mean
-        centre, half = math.atanh(self.mean), self._half_width(self._errors, confidence) / (1 - self.mean**2)
+        centre = math.atanh(self.mean)
+        half = self._half_width(self._errors, confidence) / (1 - self.mean**2)
         return math.tanh(centre - half), math.tanh(centre + half)
 
     def minus(self, other: "Within", confidence: float) -> Difference:
         """The paired difference from another measure on the same rows."""
-        gap, half = self.mean - other.mean, self._half_width(self._errors - other._errors, confidence)
+        gap = self.mean - other.mean
+        half = self._half_width(self._errors - other._errors, confidence)
         return Difference(gap, max(gap - half, -2), min(gap + half, 2), 0, None)
 
     def reached(self, permutations: int, seed: int, progress: Callable[[int], object]) -> int:
@@ -67,7 +73,8 @@ class Within:
         Pairing each of k shuffles of ``x`` with each of k shuffles of ``y`` gives k² permutations in one matrix
         product. Any two of them are independent, so the count is as precise as from k² separate shuffles.
         """
-        rng, count = np.random.default_rng([seed, 0]), 0
+        rng = np.random.default_rng([seed, 0])
+        count = 0
         side = min(math.isqrt(permutations - 1) + 1, _HELD // len(self._x))
         for start in range(0, permutations, side**2):
             x, y = (self._shuffled(values, side, rng) for values in (self._x, self._y))

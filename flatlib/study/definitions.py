@@ -9,7 +9,8 @@ from .batches import Batch, read_batch, stored_batches
 from .layout import Row
 from .protocol import Protocol
 
-RELATIVE, ABSOLUTE = 1e-3, 1e-6  # far above what another processor's rounding does
+RELATIVE = 1e-3  # far above what another processor's rounding does
+ABSOLUTE = 1e-6
 REPLAYS = 8  # the most stored networks that are measured again
 
 

@@ -86,7 +86,8 @@ def admit(folder: Path, kind: str, cohorts: dict[str, Protocol]) -> dict[str, Pr
 def record(folder: Path, kind: str, cohorts: dict[str, Protocol]) -> dict[str, Settings]:
     """List these cohorts, and return the settings of all. One that is listed already gains no new setting."""
     old = read_manifest(folder) if (folder / MANIFEST).exists() else {"made_by": made_by(), "cohorts": {}, "data": {}}
-    listed, own = dict(old["cohorts"]), dict(old["data"])
+    listed = dict(old["cohorts"])
+    own = dict(old["data"])
     for name, protocol in cohorts.items():
         listed[name] = (listed.get(name) or asdict(protocol)) | {"networks": protocol.networks}
         if isinstance(protocol.dataset, OwnFile):
@@ -100,7 +101,8 @@ def record(folder: Path, kind: str, cohorts: dict[str, Protocol]) -> dict[str, S
 def _check_same(folder: Path, old: Protocol, new: Protocol) -> None:
     for key, there in vars(old).items():
         here = getattr(new, key)
-        if here < there if key == "networks" else here != there:
+        grown = key == "networks" and here > there
+        if here != there and not grown:
             raise ValueError(
                 f"{folder} holds another protocol's results ({key} is {there} there, and {here} here): "
                 "choose another folder"

@@ -38,7 +38,10 @@ def _gather(
     folder: Path, protocol: Protocol, settings: Settings, parts: dict[str, range]
 ) -> tuple[dict[str, bytes], int | None]:
     """The contents of the files, and the seed with the highest joint bank score; the lowest such seed on a tie."""
-    rows, verdicts, predictions, makers = [], [], [], []
+    rows = []
+    verdicts = []
+    predictions = []
+    makers = []
     for name, seeds in parts.items():
         batch = read_batch(folder / name, protocol)
         rows += batch.rows[: len(seeds)]

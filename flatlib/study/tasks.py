@@ -128,7 +128,8 @@ def measure(
             joint_bank_upper=float(score.upper),
             unresolved=int((verdicts == Verdict.UNRESOLVED).sum()),
         )
-    for layer in protocol.more_layers if predictions[0] >= 0 else ():
+    more_layers = protocol.more_layers if predictions[0] >= 0 else ()  # a score needs the anchors' predictions
+    for layer in more_layers:
         columns = _layer_columns(layer)
         with _or_blank(row, columns[0]):
             _, score = score_at(layer)

@@ -14,7 +14,9 @@ def lattice_data(language: Language, presets: Iterable[Iterable[Hashable]], task
     names = list(language.programs)
     order = sorted(language.statements, key=lambda y: (len(y), [name not in y for name in names]))
     place = {y: index for index, y in enumerate(order)}
-    marked = task and {"inputs": sorted(place[y] for y in task.seen), "outputs": sorted(place[y] for y in task.outputs)}
+    marked = None
+    if task:
+        marked = {"inputs": sorted(place[y] for y in task.seen), "outputs": sorted(place[y] for y in task.outputs)}
     return {
         "states": sorted(language.states),  # type: ignore[type-var]
         "programs": {str(name): list(holds) for name, holds in language.programs.items()},

@@ -82,7 +82,8 @@ def live_figure(
     """
     linked = {key: "index" if control.has_trait("options") else "value" for key, control in controls.items()}
     state = {key: getattr(controls[key], trait) for key, trait in linked.items()}
-    state |= {"data": json.loads(json.dumps(data, default=lambda value: value.tolist(), allow_nan=False)), "alt": alt}
+    state["data"] = json.loads(json.dumps(data, default=lambda value: value.tolist(), allow_nan=False))
+    state["alt"] = alt
     state["address"] = {"prefix": prefix or name, "controls": {key: _offered(each) for key, each in controls.items()}}
     traits = {key: traitlets.Any().tag(sync=True) for key in state}
     canvas = type("Canvas", (anywidget.AnyWidget,), {"_esm": script(name), "_css": style(name), **traits})(**state)

@@ -52,15 +52,19 @@ def _clash(features: Floats, labels: Ints) -> list[int]:
 
 def path_figure(cohort: Cohort, seed: int) -> VBox:
     """Paths to step along, for the network ``seed``, the cohort's first few, and its lowest and highest scorers."""
-    split, bank, scores = cohort.split, cohort.bank, cohort.table.joint_bank
+    split = cohort.split
+    bank = cohort.bank
+    scores = cohort.table.joint_bank
     images = np.vstack([split.child_inputs, split.anchor_inputs, split.probe_inputs])
-    n_base, length = len(images) - len(split.probe_inputs), bank.probes.shape[1]
+    n_base = len(images) - len(split.probe_inputs)
+    length = bank.probes.shape[1]
     notes = {int(scores.argmin()): ", lowest score", int(scores.argmax()): ", highest score"}
     seeds = sorted({seed, *scores.index[:FIRST_SEEDS], *notes})
     networks = []
     for each in seeds:
         model = cohort.model(each)
-        features, labels = head_features(model, images), np.r_[split.child_labels, cohort.anchor_predictions[each]]
+        features = head_features(model, images)
+        labels = np.r_[split.child_labels, cohort.anchor_predictions[each]]
         weights, biases = (parameter.detach().numpy() for parameter in model[-1].parameters())
         own = {"seed": each, "kept": labels, "predictions": (features[n_base:] @ weights.T + biases).argmax(axis=1)}
         networks.append(own | walk(features[:n_base], labels, features[n_base:], bank))

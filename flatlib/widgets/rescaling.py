@@ -15,8 +15,10 @@ from ..measures import hessian_trace, rescale
 from .live import live_figure, slider
 
 # The steps in beta are fine enough to land where the network is flatter than training left it.
-BETAS, GAMMAS = 20 ** np.linspace(-1, 1, 33), 20 ** np.linspace(-1, 1, 9)
-REACH, POINTS = 0.04, 15  # the most that a slice moves each weight, and how many losses it holds
+BETAS = 20 ** np.linspace(-1, 1, 33)
+GAMMAS = 20 ** np.linspace(-1, 1, 9)
+REACH = 0.04  # the most that a slice moves each weight
+POINTS = 15  # losses in a slice
 SHOWN = 10  # test images that are drawn
 
 
@@ -39,7 +41,8 @@ def orbit(model: nn.Sequential, inputs: Tensor, labels: Tensor, test_inputs: Ten
     traces = [hessian_trace(rescale(model, beta=beta, gamma=gamma), inputs, labels) for beta, gamma in knots]
     blocks = np.linalg.solve([_terms(*knot) for knot in knots], traces)
     w1, b1, w2, b2, w3, b3 = model.parameters()
-    signs, original = direction(model), model(test_inputs).argmax(1)
+    signs = direction(model)
+    original = model(test_inputs).argmax(1)
     change = [linear(inputs, *signs[:2]), *signs[2:]]
 
     def row(beta: float) -> Iterator[dict[str, object]]:

@@ -47,7 +47,8 @@ def surface_figure(
         "both": toggle("Shift both wells"),
     }
     first = {key: control.value for key, control in controls.items() if key != "crowd"}
-    sharp, flat = surface.sharp_start(), toy.START_FLAT
+    sharp = surface.sharp_start()
+    flat = toy.START_FLAT
     presets: dict[str, tuple[ArrayLike, dict[str, float]]] = {  # where each starts, and the controls that it changes
         "Stuck": (sharp, {"noise": low_noise}),
         "Noise escapes": (sharp, {}),
@@ -83,7 +84,8 @@ def surface_figure(
 def cut(title: str, train: Callable[[Floats], Floats], test: Callable[[Floats], Floats], w: Floats) -> Axes:
     """A panel of two losses on the line through ``w`` in the direction of the shift, with their gap at ``w``."""
     distances = np.linspace(-1, 1, 401)
-    line, ends = w + np.outer(distances, _DIRECTION), [float(train(w)), float(test(w))]
+    line = w + np.outer(distances, _DIRECTION)
+    ends = [float(train(w)), float(test(w))]
     axes = plots.panel(title, "Distance from the training minimum", "Loss", size=(3.5, 2.6))
     axes.plot(distances, train(line), color=plots.BLUE, label="Training")
     axes.plot(distances, test(line), "--", color=plots.PINK, label="Test")
@@ -106,7 +108,8 @@ def contour_map(title: str, surface: toy.Surface, *points: ArrayLike, size: tupl
 
 def _slider(label: str, values: list[float], low: float, high: float, step: float) -> Slider:
     """A slider at the first of ``values``, long and fine enough to stop at each. Its handle would round them."""
-    low, high = min(low, *values), max(high, *values)
+    low = min(low, *values)
+    high = max(high, *values)
     steps = [step, *(finer for finer in (0.01, 0.001, 0.0001) if finer < step)]
     fitting = (each for each in steps if all(round(value / each, 6).is_integer() for value in values))
     return slider(label, values[0], low, high, next(fitting, steps[-1]))
