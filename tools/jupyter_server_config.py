@@ -8,6 +8,7 @@ from nbformat import NotebookNode
 if TYPE_CHECKING:
     from traitlets.config import get_config
 
+# As HIDDEN in sizes.py, which this file cannot import from where it is installed.
 FOLDED = {"hide-input", "remove-input", "hide-cell", "remove-cell", "checks", "solution"}
 
 

@@ -1,7 +1,7 @@
 """The paper's claims about feasibility and the joint bank."""
 
 from ..plots import DATASETS
-from .grading import Claim
+from .grading import Claim, pair
 
 CLAIMS = [
     Claim(
@@ -54,7 +54,7 @@ CLAIMS = [
         lambda book, _: [book["bank"]["unresolved_by_cohort"][dataset] == 0 for dataset in DATASETS],
         {
             "bank-score": "Of {bank[statements_per_cohort]:,} statements in each cohort, "
-            "{bank[unresolved_by_cohort][mnist]} / {bank[unresolved_by_cohort][fashion]} are unresolved. Each other "
+            f"{pair('bank[unresolved_by_cohort][@]')} are unresolved. Each other "
             "verdict follows from a certificate checked at run time, to one part in 10 million."
         },
     ),
@@ -65,10 +65,10 @@ CLAIMS = [
         lambda book, _: [book["bank"]["disagreeing_bases_clash"]],
         {
             "bank-anchors": "Of {bank[network_pairs]:,} pairs of networks, "
-            "{bank[pairs_agreeing_on_all_anchors][mnist]} / {bank[pairs_agreeing_on_all_anchors][fashion]} agree on "
+            f"{pair('bank[pairs_agreeing_on_all_anchors][@]')} agree on "
             "every anchor. Giving {bank[networks_repaired]} networks common anchor labels lowers the score by a median "
-            "of {bank[repair_drop_mnist]:.3f} / {bank[repair_drop_fashion]:.3f}, and "
-            "{bank[repair_swapped_mnist]:.0%} / {bank[repair_swapped_fashion]:.0%} of their pairs swap places."
+            f"of {pair('bank[repair_drop_@]:.3f')}, and {pair('bank[repair_swapped_@]:.0%')} of their pairs swap "
+            "places."
         },
         argued=True,
     ),

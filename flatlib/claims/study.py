@@ -13,17 +13,21 @@ def _correlations(measure: str) -> str:
     return pair(f"stats[correlations_@][{measure}][rho]:.3f")
 
 
+def _interval(field: str, centre: str, form: str = ".3f") -> str:
+    """A template for the number at ``field[centre]``, with its interval."""
+    return f"{{{field}[{centre}]:{form}}} ({{{field}[low]:{form}}} to {{{field}[high]:{form}}})"
+
+
 def _lead(dataset: str, measure: str) -> str:
-    gap = f"stats[paired_{dataset}][{measure}]"
-    return f"{{{gap}[difference]:.3f}} ({{{gap}[low]:.3f}} to {{{gap}[high]:.3f}})"
+    return _interval(f"stats[paired_{dataset}][{measure}]", "difference")
 
 
 def _leads(measure: str) -> dict[str, str]:
-    pooled = f"holds_up[lead][fashion][{measure}]"
+    pooled = _interval(f"holds_up[lead][fashion][{measure}]", "mean", ".2f")
     return {
         "statistics-paired": f"Its lead is {_lead('fashion', measure)}.",
         "holds-up-resamples": "The verdict is on that one cohort. Stored resamples are the stronger evidence, and "
-        f"there the lead is {{{pooled}[mean]:.2f}} ({{{pooled}[low]:.2f}} to {{{pooled}[high]:.2f}}).",
+        f"there the lead is {pooled}.",
     }
 
 
@@ -61,7 +65,7 @@ def _certified(book: Book, standard: Standard) -> list[bool]:
 
 def _random_labels_raise_it(book: Book, standard: Standard) -> list[bool]:
     stats = book["stats"]
-    means = book["stats"]["mean_joint_bank"]
+    means = stats["mean_joint_bank"]
     rises = stats["natural_minus_random"] < 0 and stats["natural_minus_random_p"] < standard.level
     return [rises, standard.matches(means["mnist"], 0.287) and standard.matches(means["random"], 0.420)]
 
@@ -185,10 +189,7 @@ CLAIMS = [
         "paper",
         "Under random labels the bank score no longer follows test accuracy.",
         _link_vanishes,
-        {
-            "statistics-control": "The correlation is {stats[correlations_random][joint_bank][rho]:.3f} "
-            "({stats[correlations_random][joint_bank][low]:.3f} to {stats[correlations_random][joint_bank][high]:.3f})."
-        },
+        {"statistics-control": f"The correlation is {_interval('stats[correlations_random][joint_bank]', 'rho')}."},
         caveat="No measure could follow it, since random test labels are independent of every network.",
     ),
     Claim(

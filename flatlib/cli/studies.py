@@ -1,7 +1,7 @@
 """The commands `study`, `sweep` and `verify`."""
 
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +10,8 @@ from ..data import DATASETS
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from ..study.stages import Progress
 
 COHORTS = ["mnist", "fashion", "random"]
 _OUT = "a new folder, or one where the same command was begun"
@@ -82,7 +84,7 @@ def _summarise(path: Path, table: "pd.DataFrame") -> None:
 
 
 @contextmanager
-def _bars() -> Iterator[Callable[[str, int, int], None]]:
+def _bars() -> Iterator["Progress"]:
     """A progress callback that shows one bar for each stage."""
     from tqdm import tqdm
 

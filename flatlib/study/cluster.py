@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING
 
 from .executors import OTHER_CODE, Pool
 from .provenance import code_digest
+from .storage import KEPT
 
 if TYPE_CHECKING:
     from distributed import Client
-
-KEPT = "Finished work is kept; rerun to go on"
 
 
 @contextmanager

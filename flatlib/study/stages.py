@@ -16,7 +16,7 @@ from .protocol import Protocol, restore_protocol
 from .seal import check_seal, open_holdout, open_test, seal_cohort
 from .sweep_table import set_table_aside
 from .tasks import evaluate_part, train_part
-from .verification import check_cohort, is_sealed
+from .verification import check_cohort, is_sealed, is_tested
 
 Progress = Callable[[str, int, int], None]
 
@@ -35,7 +35,7 @@ def complete(
     unfinished = {}
     for name, protocol in cohorts.items():
         folder = root / name
-        if folder in unsealed or not (folder / "opened.json").exists() or not (folder / "networks.csv").exists():
+        if folder in unsealed or not is_tested(folder):
             unfinished[folder] = protocol
         else:
             check_cohort(folder)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 FORMAT = 2  # the one that is written. Every earlier one is read
 CURE = "Restore it from a copy, or move it away and rerun the command to make it again"
+KEPT = "Finished work is kept; rerun to go on"
 
 
 def digest(content: bytes) -> str:
@@ -45,7 +46,7 @@ def write(path: Path, content: bytes) -> None:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        raise OSError(f"cannot write {path}: {error.strerror}. Finished work is kept; rerun to go on") from error
+        raise OSError(f"cannot write {path}: {error.strerror}. {KEPT}") from error
     finally:
         partial.unlink(missing_ok=True)
 

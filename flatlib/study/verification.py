@@ -57,9 +57,13 @@ def check_cohort(folder: Path) -> tuple[dict[str, Any], Seal]:
     return storage.read_json(folder / "protocol.json", "format", "settings"), seal
 
 
+def is_tested(folder: Path) -> bool:
+    return (folder / "opened.json").exists() and (folder / "networks.csv").exists()
+
+
 def is_sealed(folder: Path, networks: int) -> bool:
     """Whether a cohort is whole under its seal, at this size. A missing file can be made; a changed one is refused."""
-    if (folder / "opened.json").exists() and (folder / "networks.csv").exists():
+    if is_tested(folder):
         check_file(folder / "networks.csv", storage.read_json(folder / "opened.json", "networks.csv")["networks.csv"])
     if not (folder / "seal.json").exists():
         return False
