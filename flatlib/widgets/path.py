@@ -54,17 +54,17 @@ def path_figure(cohort: Cohort, seed: int) -> VBox:
     """Paths to step along, for the network ``seed``, the cohort's first few, and its lowest and highest scorers."""
     split = cohort.split
     bank = cohort.bank
-    scores = cohort.table.joint_bank
+    scores = cohort.table.set_index("seed").joint_bank
     images = np.vstack([split.child_inputs, split.anchor_inputs, split.probe_inputs])
     n_base = len(images) - len(split.probe_inputs)
     length = bank.probes.shape[1]
-    notes = {int(scores.argmin()): ", lowest score", int(scores.argmax()): ", highest score"}
+    notes = {int(scores.idxmin()): ", lowest score", int(scores.idxmax()): ", highest score"}
     seeds = sorted({seed, *scores.index[:FIRST_SEEDS], *notes})
     networks = []
     for each in seeds:
         model = cohort.model(each)
         features = head_features(model, images)
-        labels = np.r_[split.child_labels, cohort.anchor_predictions[each]]
+        labels = np.r_[split.child_labels, cohort.anchor_predictions[cohort.protocol.seeds.index(each)]]
         weights, biases = (parameter.detach().numpy() for parameter in model[-1].parameters())
         own = {"seed": each, "kept": labels, "predictions": (features[n_base:] @ weights.T + biases).argmax(axis=1)}
         networks.append(own | walk(features[:n_base], labels, features[n_base:], bank))

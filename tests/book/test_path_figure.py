@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from flatlib import Verdict, cached_cohort, check_feasible, head_features, sample_bank, score_bank
-from flatlib.widgets.path import walk
+from flatlib.widgets.path import path_figure, walk
 
 
 @pytest.fixture(scope="module")
@@ -129,3 +129,10 @@ def test_a_demand_that_the_own_head_meets_shows_what_it_clashes_with(open_page):
     assert last["y"] + last["height"] - first["y"] <= 660
     slider(figure, "Demands made").press("ArrowLeft")
     expect(clash).to_have_attribute("aria-label", "What clashes. ")
+
+
+def test_seeds_need_not_start_at_zero():
+    cohort = cached_cohort("mnist", 2, first_seed=7, paths=4, child_size=30)
+    networks = path_figure(cohort, 8).children[0].data["networks"]
+    assert [network["seed"] for network in networks] == [7, 8]
+    assert [network["kept"][30:] for network in networks] == cohort.anchor_predictions.tolist()
