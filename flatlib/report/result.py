@@ -15,6 +15,7 @@ from .notes import merged
 LEVEL = 0.05
 _GROUPS_SHOWN = 100
 _MEASURES_ABREAST = 5
+_UNDEFINED_SHOWN = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,7 +67,8 @@ class Report:
 
     def plot(self) -> Figure:
         """A forest plot of the correlations and their intervals, with a small dot for each group, if any."""
-        rows = self.measures
+        rows = self._listed()
+        groups = self.groups[self.groups["measure"].isin(rows.index)] if self.by else self.groups
         names = [self._label(name) + (" (undefined)" if np.isnan(rho) else "") for name, rho in rows["rho"].items()]
         size = (4 + 0.08 * max(map(len, names)), 1 + 0.28 * len(names) + 0.5 * bool(self.by))
         with mpl.rc_context(plots.STYLE):
@@ -76,12 +78,14 @@ class Report:
             colours = [plots.COLOURS.get(name, plots.BLUE) for name in rows.index]
             plots.forest(axes, names, rows["rho"], rows["low"], rows["high"], colours)
             if self.by:
-                above = rows.index.get_indexer(self.groups["measure"]) - 0.28
-                axes.scatter(self.groups["rho"], above, 10, plots.GREY, alpha=0.7, linewidths=0, label="Each group")
+                above = rows.index.get_indexer(groups["measure"]) - 0.28
+                axes.scatter(groups["rho"], above, 10, plots.GREY, alpha=0.7, linewidths=0, label="Each group")
                 axes.scatter(rows["pooled"], range(len(rows)), 24, plots.INK, marker="x", linewidths=1, label="Pooled")
                 axes.set_title(f"{axes.get_title('left')}\nWithin: {self._grouping()}", parse_math=False)
                 axes.set_xlabel("Mean Spearman correlation, with 95% interval")
                 axes.figure.legend(loc="outside lower right", ncols=2)
+            if omitted := len(self.measures) - len(rows):
+                axes.set_xlabel(f"{axes.get_xlabel()}\nUndefined measures, not shown: {omitted}")
             return axes.figure  # type: ignore[return-value]
 
     def __repr__(self) -> str:
@@ -96,6 +100,12 @@ class Report:
         )
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
+    def _listed(self) -> pd.DataFrame:
+        """The measures that get a row. Many undefined ones, such as a sweep's fixed settings, are left to the notes."""
+        undefined = self.measures["rho"].isna()
+        crowded = undefined.sum() > _UNDEFINED_SHOWN and not undefined.all()
+        return self.measures[~undefined] if crowded else self.measures
+
     def _label(self, name: str) -> str:
         return _shown(name) + (" (negated)" if self.measures.at[name, "negated"] else "")
 
@@ -105,22 +115,25 @@ class Report:
         return parts + (["\n".join(notes)] if notes else [])
 
     def _tests(self) -> list[str | pd.DataFrame]:
+        rows = self._listed()
         tests = [
             [self._label(k), str(row.n), *_estimate(row.rho, row), _chance(row.p) + "*" * row.at_floor, _chance(row.q)]
-            for k, row in self.measures.iterrows()
+            for k, row in rows.iterrows()
         ]
         table = pd.DataFrame(
             tests, columns=["measure", "n", "mean rho" if self.by else "rho", "95% interval", "p", "q"]
         )
         lines = [f"Spearman correlation with {_shown(self.outcome)} in {self.rows} rows."]
         if self.by:
-            table.insert(2, "groups", self.measures["groups"].astype(str).tolist())
-            table["pooled rho"] = self.measures["pooled"].map(_signed).tolist()
+            table.insert(2, "groups", rows["groups"].astype(str).tolist())
+            table["pooled rho"] = rows["pooled"].map(_signed).tolist()
             lines.append(f"Mean rho is taken within groups by {self._grouping()}, which count equally.")
             lines.append("Its test permutes rows within their groups. Pooled rho ignores the groups.")
         if not self.resamples:
             lines.append("The intervals come from the jackknife.")
         lines.append(f"q is p after Holm's correction for a family of {self.family_size}.")
+        if omitted := len(self.measures) - len(rows):
+            lines.append(f"{omitted} measures are undefined. The notes name them, and say why.")
         floor = f"* At the Monte Carlo floor: none of {self.permutations:,} permutations reached this rho."
         return ["\n".join(lines), table, *([floor] if self.measures["at_floor"].any() else [])]
 

@@ -161,3 +161,19 @@ def test_bad_options_are_refused(runs, options, words):
 def test_a_frame_of_a_million_rows_is_refused():
     with pytest.raises(ValueError, match="too many rows"):
         report_table(pd.DataFrame(np.zeros((10**6, 2)), columns=["x", "y"]), "y")
+
+
+@pytest.mark.parametrize("by", [[], ["half"]])
+def test_many_constants_are_named_with_their_reason_but_get_no_rows(runs, by):
+    runs = runs.assign(half=[0, 1] * 12, a=1, b=2, c=3)
+    options = {"by": by, "permutations": 99, "resamples": 99}
+    assert "\nc  " in str(report_table(runs, "accuracy", **options))
+    report = report_table(runs.assign(d=4), "accuracy", **options)
+    text = str(report)
+    assert "\nc  " not in text and "\nbad  " in text and "4 measures are undefined" in text
+    assert "'a', 'b', 'c', 'd' are undefined" in text and "the measure is constant" in text
+    assert "constant" in report.to_dict()["measures"]["d"]["reason"]
+    (axes,) = report.plot().axes
+    assert [name.get_text() for name in axes.get_yticklabels()] == ["good", "bad"] + ["half"] * (not by)
+    assert axes.get_xlabel().endswith("not shown: 4")
+    assert "\nc  " in str(report_table(runs.assign(d=4), "accuracy", columns=list("abcd"), **options))
