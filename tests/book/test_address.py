@@ -87,7 +87,7 @@ def test_a_link_keeps_the_points_on_the_line_and_the_markers_start(open_page):
             {"surface_noise": "<b id=x>", "surface_sam": "1", "surface_start": "9_9"},
             "“Noise σ”, “SAM”, “Starting point”",
         ),
-        ("playground", {"playground_poison": "1e9", "playground_step": "0.15"}, "“Step size”, “Poisoned images”"),
+        ("playground", {"playground_poison": "1e9", "playground_step": "0.15"}, "“Poisoned images”, “Step size”"),
         ("feasibility", {"line_points": "1_1_1_1"}, "“Points”"),
         ("feasibility", {"line_points": "1_2", "line_margin": ""}, "“Margin”, “Points”"),
     ],
