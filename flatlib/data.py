@@ -21,12 +21,14 @@ from numpy.typing import NDArray
 
 from . import own_data
 from .checks import Ints, as_count, as_positive
+from .floats import read_exactly
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Pixels = NDArray[np.float32]
 Dataset = str | os.PathLike[str]
+_Images = tuple[NDArray[np.uint8], NDArray[np.integer], NDArray[np.integer]]  # with their labels and official rows
 
 _PACKAGE = Path(__file__).resolve().parent
 FOLDER = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parent / "data"  # a wheel, or a checkout
@@ -214,9 +216,7 @@ def baseline(chapter: str) -> dict[str, Any]:
 
 def results(sweep: str) -> "pd.DataFrame":
     """The stored table of one of the book's long sweeps: a row for each network."""
-    import pandas as pd
-
-    return pd.read_csv(io.BytesIO(_read(FOLDER / "results" / f"{sweep}.csv")), float_precision="round_trip")
+    return read_exactly(_read(FOLDER / "results" / f"{sweep}.csv"))
 
 
 def check_dataset(dataset: Dataset) -> str:
@@ -247,7 +247,7 @@ def _read(path: Path) -> bytes:
         raise DataError(f"cannot read {path}: {error.strerror}. Restore it from git or reinstall flatlib") from error
 
 
-def _shipped(dataset: str, partition: str) -> tuple[Any, Any, Any]:
+def _shipped(dataset: str, partition: str) -> _Images:
     arrays = _unpack(FOLDER / "images" / f"{check_dataset(dataset)}-{partition}.npz")
     return arrays["images"], arrays["labels"], arrays["rows"]
 
@@ -260,7 +260,7 @@ def _vectors(dataset: str, partition: str, rows: slice) -> tuple[Pixels, Ints]:
 
 
 @lru_cache(maxsize=12)
-def _unpack(path: Path) -> dict[str, Any]:
+def _unpack(path: Path) -> dict[str, np.ndarray]:
     content = _read(path)
     if f"{hashlib.sha256(content).hexdigest()}  {path.name}" not in _read(path.with_name("SHA256SUMS")).decode():
         raise DataError(f"{path} is damaged: its checksum is wrong. Restore it from git or reinstall flatlib")
@@ -268,7 +268,7 @@ def _unpack(path: Path) -> dict[str, Any]:
         return dict(arrays)
 
 
-def _official(dataset: str) -> tuple[Any, Any, Any]:
+def _official(dataset: str) -> _Images:
     """The whole training partition, from torchvision's ``<name>/raw`` under ``datasets`` in PyTorch's cache folder."""
     import torch
     from torchvision import datasets

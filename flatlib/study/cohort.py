@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ..bank import Bank
 from ..checks import Ints, as_count
 from ..data import Split
+from ..floats import read_exactly
 from . import storage
 from .batches import sealed_parts, unpack
 from .manifest import MANIFEST, read_manifest, stored_protocol
@@ -47,9 +48,7 @@ class Cohort:
     @property
     def table(self) -> "pd.DataFrame":
         """``networks.csv``: a row for each seed."""
-        import pandas as pd
-
-        return pd.read_csv(self.folder / "networks.csv", float_precision="round_trip")
+        return read_exactly((self.folder / "networks.csv").read_bytes())
 
     @property
     def verdicts(self) -> Ints:

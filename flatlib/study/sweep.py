@@ -5,8 +5,9 @@ import os
 import tomllib
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from ..floats import read_exactly
 from .datasets import name_dataset
 from .limits import MOST_CELLS, check_limit, check_run, count_jobs
 from .manifest import claim
@@ -31,8 +32,6 @@ def run_sweep(
     Each key is a setting of :class:`Protocol`, and a list of values is an axis of the grid. ``scheduler`` is the
     address of a Dask scheduler; ``jobs`` and ``progress`` are as for :func:`run_study`.
     """
-    import pandas as pd
-
     if jobs is not None and scheduler:
         raise ValueError("give jobs or scheduler, not both")
     jobs = count_jobs(jobs)
@@ -41,8 +40,7 @@ def run_sweep(
     with claim(folder):
         complete(folder, "sweep", cells, jobs, scheduler, progress)
         write_sweep_table(folder)
-    text = dict.fromkeys([*LISTS, "stop", "layer"], str)
-    return pd.read_csv(folder / SWEEP_TABLE, dtype=text, float_precision="round_trip")
+    return read_exactly((folder / SWEEP_TABLE).read_bytes(), text=[*LISTS, "stop", "layer"])
 
 
 def read_sweep(path: Path) -> dict[str, Protocol]:
@@ -65,7 +63,7 @@ def read_sweep(path: Path) -> dict[str, Protocol]:
     return {f"cell-{index:04d}": cell for index, cell in enumerate(cells)}
 
 
-def _axes(settings: dict[str, Any]) -> dict[str, list[Any]]:
+def _axes(settings: dict[str, object]) -> dict[str, list[object]]:
     axes = {}
     for key, value in sorted(settings.items()):
         if value == [] and key not in ("measures", "more_layers"):
@@ -75,7 +73,7 @@ def _axes(settings: dict[str, Any]) -> dict[str, list[Any]]:
     return axes
 
 
-def _cells(axes: dict[str, list[Any]], beside: Path) -> list[Protocol]:
+def _cells(axes: dict[str, list[object]], beside: Path) -> list[Protocol]:
     if "dataset" in axes:
         axes = axes | {"dataset": [name_dataset(dataset, beside) for dataset in axes["dataset"]]}
     return [read_protocol(dict(zip(axes, values, strict=True))) for values in product(*axes.values())]

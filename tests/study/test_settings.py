@@ -4,13 +4,13 @@ import hashlib
 import shutil
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 
 import flatlib
 from flatlib import Cohort, data, run_sweep, verify
 from flatlib.cli.main import main
+from flatlib.floats import read_exactly
 from flatlib.study import tasks
 
 SMALL = "networks = 2\npaths = 4\nchild_size = 40\nwidths = [6, 4]\norders = [1, 2]\nmax_epochs = 30\n"
@@ -135,7 +135,7 @@ def test_a_measure_that_fails_for_one_network_leaves_a_blank_and_a_reason(design
     monkeypatch.setitem(tasks.COMPARATORS, "margin_min", lambda *_: np.inf)
     assert main(["sweep", str(path), "--out", str(tmp_path / "out"), "--jobs", "1"]) == 0
     assert "2 networks lack a measure" in capsys.readouterr().out
-    table = pd.read_csv(tmp_path / "out/sweep.csv", float_precision="round_trip")
+    table = read_exactly((tmp_path / "out/sweep.csv").read_bytes())
     assert table.reason[1] == "relative_flatness: no convergence; margin_min: its value is inf"
     assert table.relative_flatness.isna().tolist() == [False, True] and table.margin_min.isna().all()
     assert table.spectral_margin.tolist() == sound.spectral_margin.tolist()
