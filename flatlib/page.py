@@ -6,15 +6,16 @@ import json
 import math
 import re
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import matplotlib as mpl
 import numpy as np
 from IPython.display import display
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from . import plots, resources
 
@@ -38,20 +39,20 @@ def setup() -> None:
     resources.limit_threads()
 
 
-def require(holds: Any, reason: str) -> None:
+def require(holds: ArrayLike, reason: str) -> None:
     """Stop with ``reason``, which names a setting and what it must be, unless ``holds`` is true throughout."""
     if not np.asarray(holds).all():
         raise SettingError(reason)
 
 
-def require_count(least: int, most: int, /, **settings: Any) -> None:
+def require_count(least: int, most: int, /, **settings: object) -> None:
     """Stop, naming the setting, unless each of ``settings`` is a whole number from ``least`` to ``most``."""
     for name, value in settings.items():
         holds = isinstance(value, int | np.integer) and least <= value <= most
         require(holds, f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}.")
 
 
-def check(sentence: str, holds: Any) -> None:
+def check(sentence: str, holds: ArrayLike) -> None:
     """Back a sentence of the text with a test. ``holds`` is a truth value, or at least one that must all be true.
 
     If it fails, the notebook quotes the sentence and goes on. The book's build and its regression run stop.
@@ -113,9 +114,10 @@ def table(frame: "pd.DataFrame", caption: str, formats: str | Mapping[str, str |
     floats = dict.fromkeys(
         frame.select_dtypes("floating"), formats if isinstance(formats, str) and formats else "{:.3g}"
     )
-    styled = frame.style.format({**floats, **named}, na_rep="–", escape="html")  # type: ignore[arg-type]
+    escaped = frame.rename_axis(index=_escaped(frame.index.names), columns=_escaped(frame.columns.names))
+    styled = escaped.style.format({**floats, **named}, na_rep="–", escape="html")  # type: ignore[arg-type]
     for axis in ("index", "columns"):
-        styled.format_index(escape="html", axis=axis).format_index_names(escape="html", axis=axis)
+        styled.format_index(escape="html", axis=axis)
     if frame.index.names == [None] and frame.index.dtype.kind == "i":
         styled.hide(axis="index")
     for position, (_, column) in enumerate(frame.items()):  # numbers and tiny words go right, and the rest left
@@ -132,7 +134,7 @@ def table(frame: "pd.DataFrame", caption: str, formats: str | Mapping[str, str |
     )
 
 
-def record(tolerance: float = 0.0, /, **results: Any) -> None:
+def record(tolerance: float = 0.0, /, **results: object) -> None:
     """Record results, unseen, for the regression run, the opening page and the verdicts.
 
     A result is a number, a string, a truth value, or a list or dict of these. Each number in it may differ from its
@@ -141,17 +143,17 @@ def record(tolerance: float = 0.0, /, **results: Any) -> None:
     _record(results, tolerance)
 
 
-def record_p(decades: float, /, **pvalues: Any) -> None:
+def record_p(decades: float, /, **pvalues: object) -> None:
     """Record p-values, which are compared on a log scale: each may move by ``decades`` powers of ten."""
     _record(pvalues, decades, scale="log")
 
 
-def record_close_calls(**decisions: Any) -> None:
+def record_close_calls(**decisions: object) -> None:
     """Record decisions that another processor's rounding can turn. The regression run lets them differ."""
     _record(decisions, 0, close_call=True)
 
 
-def _record(results: Mapping[str, Any], tolerance: float, **comparison: Any) -> None:
+def _record(results: Mapping[str, object], tolerance: float, **comparison: str | bool) -> None:
     if not 0 <= tolerance < math.inf:
         raise ValueError(f"tolerance must be finite and not negative, not {tolerance}")
     recorded = {}
@@ -162,6 +164,10 @@ def _record(results: Mapping[str, Any], tolerance: float, **comparison: Any) -> 
             raise ValueError(f"{name} cannot be recorded: {error}") from error
         recorded[name] = {"value": plain, "tolerance": float(tolerance), **comparison}
     display({"text/html": ""}, metadata={"flatlib": recorded}, raw=True)
+
+
+def _escaped(names: Iterable[Hashable]) -> list[str | None]:
+    return [None if name is None else escape(str(name)) for name in names]
 
 
 def _dedented(text: str) -> str:
@@ -177,7 +183,7 @@ def _display(plain: str, kind: str, rich: str) -> None:
 
 
 def _svg(panel: Axes | Figure) -> str:
-    figure: Any = panel.figure
+    figure = cast(Figure, panel.figure)
     buffer = io.StringIO()
     figure.savefig(buffer, format="svg", transparent=True, dpi=150, metadata=dict.fromkeys(["Date", "Creator"]))
     svg = buffer.getvalue()

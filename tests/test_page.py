@@ -73,6 +73,18 @@ def test_names_and_cells_of_a_table_stay_text(shown, name):
     assert "mathjax_ignore" in table.figure["class"]
 
 
+def test_the_names_of_every_level_stay_text_and_the_frame_is_unchanged(shown):
+    index = pd.MultiIndex.from_tuples([("a", "b", "c")], names=["<b>row", None, 3])
+    frame = pd.DataFrame([[1]], index, pd.Index(["d"], name="<b>column"))
+    page.table(frame, "Caption")
+    assert [cell.text for cell in html(shown[0]).select(".index_name") if cell.text.strip()] == [
+        "<b>column",
+        "<b>row",
+        "3",
+    ]
+    assert (frame.index.names, frame.columns.names) == (["<b>row", None, 3], ["<b>column"])
+
+
 def test_table_formats_numbers_and_leaves_out_a_counting_index(shown):
     frame = pd.DataFrame({"word": ["a", "b"], "share": [0.123456, np.nan], "loss": [1.23456, 2.0], "count": [1, 2000]})
     page.table(frame, "Named", {"share": "{:.1%}"})
