@@ -1,6 +1,7 @@
 """How many cores and workers this process may use, inside a container as well as on a host."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import threadpoolctl
 
 PROCESS_BYTES = 600 * 2**20  # one Python process with PyTorch, the kernel and a test partition loaded
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+_NUMBER = r"\d+\.?\d*|\.\d+"
+_UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
 
 def memory_limit(root: Path = Path("/")) -> int | None:
@@ -20,13 +23,16 @@ def memory_limit(root: Path = Path("/")) -> int | None:
     files = [
         file for g in groups for file in (mount / g / "memory.max", mount / "memory" / g / "memory.limit_in_bytes")
     ]
-    limits = [os.environ.get("MEM_LIMIT", ""), *(file.read_text().strip() for file in files if file.exists())]
-    return min((int(limit) for limit in limits if limit.isdigit() and int(limit) > 0), default=None)
+    limits = [os.environ.get("MEM_LIMIT", ""), *(file.read_text() for file in files if file.exists())]
+    return min(filter(None, map(_bytes, limits)), default=None)
 
 
 def usable_cores() -> int:
     """The cores left by CPU affinity, control-group quotas, ``LOKY_MAX_CPU_COUNT`` and JupyterHub's ``CPU_LIMIT``."""
-    hub = float(os.environ.get("CPU_LIMIT") or 0)
+    limit = os.environ.get("CPU_LIMIT", "").strip() or "0"
+    if not (match := re.fullmatch(f"({_NUMBER})(m?)", limit)):
+        raise ValueError(f"CPU_LIMIT must be a number of cores such as 2, 0.5 or 500m, not {limit!r}")
+    hub = float(match[1]) / (1000 if match[2] else 1)
     return min(loky.cpu_count(), max(1, int(hub))) if hub else loky.cpu_count()
 
 
@@ -44,3 +50,9 @@ def limit_threads() -> None:
     threadpoolctl.threadpool_limits(threads)
     if "torch" in sys.modules:
         sys.modules["torch"].set_num_threads(threads)
+
+
+def _bytes(limit: str) -> int:
+    """A size such as 1000, 512m or 2Gi. Anything else, such as a control group's "max", is 0: no limit."""
+    match = re.fullmatch(f"({_NUMBER})([kmgt]?)i?b?", limit.strip().lower())
+    return int(float(match[1]) * _UNITS[match[2]]) if match else 0

@@ -39,3 +39,26 @@ def test_threads_follow_the_limit_whenever_torch_is_loaded(before):
     code += "import torch\nprint(torch.get_num_threads())"
     environment = os.environ | dict.fromkeys(resources.THREAD_VARIABLES, "2") | {"CPU_LIMIT": "1"}
     assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).strip() == "1"
+
+
+@pytest.mark.parametrize(("limit", "cores"), [("500m", 1), ("2500m", 2), (" 3.0 ", 3), ("0", 64), ("128", 64)])
+def test_a_cpu_limit_is_in_cores_or_thousandths_of_one(monkeypatch, limit, cores):
+    monkeypatch.setattr(resources.loky, "cpu_count", lambda: 64)
+    monkeypatch.setenv("CPU_LIMIT", limit)
+    assert resources.usable_cores() == cores
+
+
+@pytest.mark.parametrize("limit", ["many", "50%", "-1", "inf", "nan", "m"])
+def test_a_cpu_limit_that_cannot_be_read_is_named(monkeypatch, limit):
+    monkeypatch.setenv("CPU_LIMIT", limit)
+    with pytest.raises(ValueError, match=f"CPU_LIMIT .* not '{limit}'"):
+        resources.usable_cores()
+
+
+@pytest.mark.parametrize(
+    ("limit", "expected"),
+    [("1000", 1000), ("2Gi", 2 * 2**30), ("1.5G", 3 * 2**29), ("512m", 2**29), ("0", None), ("75%", None)],
+)
+def test_a_memory_limit_may_have_a_unit(tmp_path, monkeypatch, limit, expected):
+    monkeypatch.setenv("MEM_LIMIT", limit)
+    assert resources.memory_limit(tmp_path) == expected
