@@ -28,6 +28,6 @@ def code_digest() -> str:
 
 
 def made_by() -> dict[str, str]:
-    """The versions in this process. They are recorded for the reader, and never compared."""
+    """The versions in this process. They key the cache of cohorts. A study only records them, for the reader."""
     versions = {"flatlib": __version__} | {name: version(name) for name in LIBRARIES}
     return versions | {"python": platform.python_version(), "code": code_digest()}

@@ -14,7 +14,7 @@ from .datasets import facts
 from .limits import check_run, count_jobs
 from .manifest import claim
 from .protocol import Protocol, read_protocol
-from .provenance import code_digest
+from .provenance import made_by
 from .stages import Progress, complete
 from .storage import digest
 
@@ -47,15 +47,15 @@ def run_study(
 def cached_cohort(dataset: str = "mnist", n_networks: int = 100, **settings: Any) -> Cohort:
     """One sealed cohort, run now or reused from the cache. ``settings`` are those of :class:`Protocol`.
 
-    The cache is keyed by the code, the data and the settings. It is in the folder that ``FLATLIB_CACHE`` names, or
-    else in the user's cache folder.
+    The cache is keyed by the code, the libraries' versions, the data and the settings. It is in the folder that
+    ``FLATLIB_CACHE`` names, or else in the user's cache folder.
     """
     if "networks" in settings:
         raise ValueError("give the number of networks as n_networks, the second argument, and not as networks")
     protocol = read_protocol({"dataset": dataset, "networks": as_count(n_networks, "n_networks"), **settings})
     check_run([protocol])
     root = Path(os.environ.get("FLATLIB_CACHE") or platformdirs.user_cache_path("flatlib"))
-    folder = root / "cohorts" / digest(f"{code_digest()} {protocol} {facts(protocol.dataset)}".encode())[:20]
+    folder = root / "cohorts" / digest(f"{made_by()} {protocol} {facts(protocol.dataset)}".encode())[:20]
     name = _folder_name(protocol)
     with claim(folder, wait=True):
         complete(folder, "study", {name: protocol}, default_jobs())

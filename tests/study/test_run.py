@@ -12,7 +12,7 @@ import torch
 import flatlib
 from flatlib import Cohort, data, run_study, verify
 from flatlib.cli.main import main
-from flatlib.study import manifest, provenance, run, stages
+from flatlib.study import manifest, provenance, stages
 
 
 def test_the_table_follows_from_the_stored_weights(finished):
@@ -126,14 +126,19 @@ def test_a_second_run_on_a_folder_is_refused(study):
         run_study(study, ["mnist"], networks=4)
 
 
-def test_the_cache_is_keyed_by_settings_and_code(tmp_path, monkeypatch):
+def test_the_cache_is_keyed_by_settings_versions_and_code(tmp_path, monkeypatch):
     monkeypatch.setenv("FLATLIB_CACHE", str(tmp_path))
     first = flatlib.cached_cohort("mnist", 1, paths=2).folder
     assert flatlib.cached_cohort("mnist", 1, paths=3).folder != first
     with monkeypatch.context() as patch:
         patch.setattr(stages, "train_part", None)
         assert flatlib.cached_cohort("mnist", 1, paths=2).folder == first
-    monkeypatch.setattr(run, "code_digest", lambda: "other code")
+    for library in ("torch", "numpy"):
+        versions = {name: provenance.version(name) for name in provenance.LIBRARIES} | {library: "another"}
+        with monkeypatch.context() as patch:
+            patch.setattr(provenance, "version", versions.get)
+            assert flatlib.cached_cohort("mnist", 1, paths=2).folder != first
+    monkeypatch.setattr(provenance, "code_digest", lambda: "other code")
     assert flatlib.cached_cohort("mnist", 1, paths=2).folder != first
 
 
