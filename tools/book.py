@@ -4,9 +4,12 @@ import argparse
 import ast
 import json
 import sys
-from typing import Any
+from collections.abc import Callable
 
+import matplotlib.font_manager  # noqa: F401 (it builds the font cache here: in a chapter, its notice would be an error)
 import nbformat
+
+from flatlib import resources
 
 from . import chapters, sizes, spread
 from .baselines import write_baseline
@@ -30,7 +33,7 @@ def run(name: str, settings: list[str]) -> None:
     print(f"The executed notebook is {path}")
 
 
-def parse_setting(setting: str) -> tuple[str, Any]:
+def parse_setting(setting: str) -> tuple[str, object]:
     """Split KEY=VALUE. The value is a Python literal if it reads as one, and otherwise text."""
     key, equals, text = setting.partition("=")
     if not (key and equals):
@@ -95,11 +98,18 @@ def costs() -> None:
         print(f"| `{chapter.name}` | {cost.seconds:.0f} | {cost.megabytes:.0f} |")
 
 
+def _check_limits() -> None:
+    try:
+        resources.usable_cores()
+    except ValueError as error:
+        raise BookError(error) from None
+
+
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.book", description="Run the chapters and build the book.")
     commands = parser.add_subparsers(required=True)
 
-    def add(command: Any) -> argparse.ArgumentParser:
+    def add(command: Callable[..., None]) -> argparse.ArgumentParser:
         sub = commands.add_parser(command.__name__, help=command.__doc__, description=command.__doc__)
         sub.set_defaults(command=command)
         return sub
@@ -118,6 +128,7 @@ def main(arguments: list[str] | None = None) -> None:
     add(costs)
     options = vars(parser.parse_args(arguments))
     try:
+        _check_limits()
         options.pop("command")(**options)
     except BookError as error:
         sys.exit(f"error: {error}")

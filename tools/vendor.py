@@ -9,6 +9,7 @@ import tempfile
 from fnmatch import fnmatch
 from importlib.metadata import distribution
 from pathlib import Path
+from typing import IO, cast
 
 from filelock import FileLock
 
@@ -56,6 +57,11 @@ def _unpack(npm: str, name: str, scratch: Path) -> None:
         raise BookError(f"npm could not fetch {name}@{version}:\n{done.stderr.strip()}")
     with tarfile.open(scratch / done.stdout.split()[-1]) as archive:
         for member in archive:
-            member.name = member.name.removeprefix("package/")
-            if any(fnmatch(member.name, pattern) for pattern in [*wanted, "LICENSE*"]):
-                archive.extract(member, scratch / "whole" / "vendor" / name, filter="data")
+            path = member.name.removeprefix("package/")
+            if member.isfile() and any(fnmatch(path, pattern) for pattern in [*wanted, "LICENSE*"]):
+                if ".." in Path(path).parts:
+                    raise BookError(f"{name}@{version} has a file outside its folder: {path}")
+                target = scratch / "whole" / "vendor" / name / path
+                target.parent.mkdir(parents=True, exist_ok=True)
+                content = cast(IO[bytes], archive.extractfile(member))  # `extract` has no filter before Python 3.11.4
+                target.write_bytes(content.read())

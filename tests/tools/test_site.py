@@ -1,15 +1,18 @@
 """The site builder, on a two-page book with the real tools and settings."""
 
+import io
 import os
 import shutil
 import subprocess
 import sys
+import tarfile
 
 import pytest
 from bs4 import BeautifulSoup
 
 import flatlib
 from tools import api, pages, vendor
+from tools.book import main
 from tools.chapters import ROOT, BookError
 
 CHAPTER = """# %% [markdown]
@@ -81,6 +84,24 @@ def test_a_broken_link_fails_the_build_and_no_repository_means_no_binder_button(
     assert "binder" not in str(page).lower()
 
 
+@pytest.mark.slow
+def test_a_slow_first_search_for_fonts_does_not_fail_a_chapter(book):
+    (book / "chapters" / "index.py").write_text(CHAPTER + "\n# %%\nimport matplotlib.font_manager\n")
+    (book / "fc-list").write_text(f"#!/bin/sh\n{shutil.which('sleep')} 6\n")  # Matplotlib speaks up after 5 seconds
+    (book / "fc-list").chmod(0o755)
+    environment = {**os.environ, "PATH": str(book), "MPLCONFIGDIR": str(book / "matplotlib")}
+    command = [sys.executable, "-m", "tools.book", "run", "index"]
+    done = subprocess.run(command, cwd=book, env=environment, capture_output=True, text=True)
+    assert "building the font cache" in done.stderr
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_bad_cpu_limit_stops_the_build_without_a_traceback(monkeypatch):
+    monkeypatch.setenv("CPU_LIMIT", "many")
+    with pytest.raises(SystemExit, match="error: CPU_LIMIT"):
+        main(["run", "absent"])
+
+
 @pytest.mark.parametrize(
     ("remote", "address"),
     [
@@ -133,6 +154,40 @@ def test_a_failed_fetch_leaves_no_scripts_behind(tmp_path, monkeypatch):
     with pytest.raises(BookError, match="(?s)requirejs.*refused"):
         vendor.fetch(tmp_path / "cache")
     assert not [path for path in (tmp_path / "cache").iterdir() if path.is_dir()]
+
+
+@pytest.fixture
+def fetch_files(tmp_path, monkeypatch):
+    """Fetch one package that holds the named files and a link, from a stand-in for npm."""
+
+    def fetch(*names):
+        with tarfile.open(tmp_path / "one.tgz", "w:gz") as archive:
+            for name in names:
+                member = tarfile.TarInfo(f"package/{name}")
+                member.size = len(name)
+                archive.addfile(member, io.BytesIO(name.encode()))
+            link = tarfile.TarInfo("package/dist/link")
+            link.type = tarfile.SYMTYPE
+            link.linkname = "../LICENSE"
+            archive.addfile(link)
+        (tmp_path / "npm").write_text(f"#!/bin/sh\necho {tmp_path / 'one.tgz'}\n")
+        (tmp_path / "npm").chmod(0o755)
+        monkeypatch.setenv("PATH", str(tmp_path))
+        monkeypatch.setattr(vendor, "PACKAGES", {"one": ("1.0", ["dist/*"])})
+        return vendor.fetch(tmp_path / "cache") / "vendor" / "one"
+
+    return fetch
+
+
+def test_a_fetch_keeps_the_wanted_files_and_the_licence(fetch_files):
+    folder = fetch_files("dist/fonts/a.woff", "LICENSE", "index.js")
+    kept = {path.relative_to(folder).as_posix(): path.read_text() for path in folder.rglob("*") if path.is_file()}
+    assert kept == {"dist/fonts/a.woff": "dist/fonts/a.woff", "LICENSE": "LICENSE"}
+
+
+def test_a_package_cannot_write_outside_its_folder(fetch_files):
+    with pytest.raises(BookError, match="outside its folder"):
+        fetch_files("dist/../../other.js")
 
 
 def test_the_api_page_lists_every_public_name_with_a_docstring():
