@@ -5,7 +5,7 @@ PYTEST := OMP_NUM_THREADS=1 $(PY) -m pytest -n auto --dist worksteal
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 .NOTPARALLEL:
-.PHONY: book env lint check test serve lab chapter baselines rounding results benchmarks
+.PHONY: book env lint check test oldest serve lab chapter baselines rounding results benchmarks
 
 book: env
 	$(PY) -m tools.book build
@@ -23,6 +23,17 @@ check: lint
 
 test: lint book
 	$(PYTEST)
+
+# A copy of the working tree, so that its runs and its site do not replace those of .venv/.
+oldest: export PATH := $(CURDIR)/_build/oldest/.venv/bin:$(PATH)
+oldest: env
+	rm -rf _build/oldest
+	mkdir -p _build/oldest
+	cp -R $(filter-out _build,$(wildcard *)) .ci .github .gitattributes .gitignore _build/oldest
+	cd _build/oldest && uv venv --quiet --seed --python 3.11 .venv
+	cd _build/oldest && uv pip install --python .venv --resolution lowest-direct --editable ".[book,dask,test]"
+	$(if $(TESTS),,cd _build/oldest && $(PY) -m tools.book build)
+	cd _build/oldest && $(PYTEST) $(TESTS)
 
 serve: book
 	$(PY) -m http.server $(PORT) --bind 127.0.0.1 --directory _build/html

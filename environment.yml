@@ -7,41 +7,42 @@ dependencies:
   # The library
   - numpy>=2
   - scipy>=1.15
-  - pandas>=2.3
+  - pandas>=2.2.2
   - matplotlib-base>=3.9
   - numba>=0.61
   - pytorch-cpu>=2.6
-  - torchvision=*=cpu*
-  - highspy>=1.8
-  - pulp>=3.3,<4
+  - torchvision>=0.21 cpu*
+  - highspy>=1.10
+  - pulp>=3.3.1,<4
   - loky>=3.5
   - lazy-loader>=0.4
   - platformdirs>=4
-  - jinja2>=3.1
-  - threadpoolctl
-  - filelock
-  - tqdm
-  - beautifulsoup4>=4.13
+  - jinja2>=3.1.5
+  - threadpoolctl>=3.5
+  - filelock>=3.12
+  - tqdm>=4.66
+  - beautifulsoup4>=4.13.1
   - ipywidgets>=8.1,<9
   - anywidget>=0.9,<0.10
   # The book
   - jupyter-book>=1.0.4,<2
   - sphinx-book-theme>=1.2,<1.3
-  - jupytext
-  - papermill
-  - psutil
-  - jupyterlab>=4
-  - jupyterlab-myst
+  - jupytext>=1.16.4
+  - papermill>=2.6
+  - psutil>=6
+  - jupyterlab>=4.2
+  - jupyterlab-myst>=2.4.2
   # Clusters
-  - distributed
+  - distributed>=2025.1
   # Tests
-  - pytest
-  - pytest-xdist
-  - hypothesis
-  - ruff
-  - mypy
+  - pytest>=8.3
+  - pytest-xdist>=3.6
+  - hypothesis>=6.120
+  - ruff>=0.16
+  - mypy>=1.20
   - actionlint
-  - python-build
+  - uv>=0.8
+  - python-build>=1.2.2
   - hatchling>=1.27
   - pip:
-      - playwright
+      - playwright>=1.49
