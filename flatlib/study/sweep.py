@@ -64,7 +64,7 @@ def read_sweep(path: Path) -> dict[str, Protocol]:
 
 
 def _axes(settings: dict[str, object]) -> dict[str, list[object]]:
-    axes = {}
+    axes: dict[str, list[object]] = {}
     for key, value in sorted(settings.items()):
         if value == [] and key not in ("measures", "more_layers"):
             raise ValueError(f"{key} lists no values")
