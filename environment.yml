@@ -21,7 +21,7 @@ dependencies:
   - threadpoolctl>=3.5
   - filelock>=3.12
   - tqdm>=4.66
-  - beautifulsoup4>=4.13.1
+  - beautifulsoup4>=4.13.5
   - ipywidgets>=8.1,<9
   - anywidget>=0.9,<0.10
   # The book
