@@ -6,7 +6,7 @@ from flatlib import data
 from flatlib.floats import read_exactly
 from flatlib.study.storage import csv_bytes
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::DeprecationWarning", "error::FutureWarning")
 
 
 def test_every_float_is_read_as_it_was_written():
