@@ -32,9 +32,13 @@ _Images = tuple[NDArray[np.uint8], NDArray[np.integer], NDArray[np.integer]]  # 
 
 _PACKAGE = Path(__file__).resolve().parent
 FOLDER = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parent / "data"  # a wheel, or a checkout
-TRAINING_ROWS, TEST_ROWS, SHIPPED_ROWS = 60_000, 10_000, 10_000
-N_PIXELS, N_CLASSES = 784, 10
-N_ANCHORS, N_UNLABELLED = 32, 160
+TRAINING_ROWS = 60_000
+TEST_ROWS = 10_000
+SHIPPED_ROWS = 10_000
+N_PIXELS = 784
+N_CLASSES = 10
+N_ANCHORS = 32
+N_UNLABELLED = 160
 OFFICIAL_MD5 = {  # of the unpacked images and labels
     ("mnist", "train"): ("6bbc9ace898e44ae57da46a324031adb", "a25bea736e30d166cdddb491f175f624"),
     ("mnist", "t10k"): ("2646ac647ad5339dbf082846283269ea", "27ae3e4e09519cfbb04c329615203637"),
@@ -173,7 +177,8 @@ def training_rows(dataset: Dataset, start: int, stop: int) -> tuple[Pixels, Ints
     ((5, 784), (5,))
     """
     entry = source(dataset)
-    start, stop = as_count(start, "start", least=0), as_count(stop, "stop", least=0)
+    start = as_count(start, "start", least=0)
+    stop = as_count(stop, "stop", least=0)
     if not start <= stop <= entry.training_rows:
         raise ValueError(f"start and stop must be in order and at most {entry.training_rows}, not {start} and {stop}")
     if entry.sha256:

@@ -16,7 +16,8 @@ _UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
 def memory_limit(root: Path = Path("/")) -> int | None:
     """The tightest memory limit, in bytes, set by this process's control groups or by JupyterHub."""
-    mount, membership = root / "sys/fs/cgroup", root / "proc/self/cgroup"
+    mount = root / "sys/fs/cgroup"
+    membership = root / "proc/self/cgroup"
     lines = membership.read_text().splitlines() if membership.exists() else []
     own = [Path(line.split(":", 2)[2].lstrip("/")) for line in lines]
     groups = {Path(), *own, *(parent for group in own for parent in group.parents)}
@@ -38,7 +39,8 @@ def usable_cores() -> int:
 
 def default_jobs() -> int:
     """One worker for each usable core, or as many as fit in the memory limit beside this process."""
-    cores, limit = usable_cores(), memory_limit()
+    cores = usable_cores()
+    limit = memory_limit()
     return cores if limit is None else max(1, min(cores, limit // PROCESS_BYTES - 1))
 
 

@@ -2,9 +2,10 @@
 
 import inspect
 import re
+from collections.abc import Callable
 from enum import Enum
-from typing import Any
 
+from docutils.nodes import Element  # type: ignore[import-untyped]
 from sphinx.addnodes import pending_xref
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
@@ -28,7 +29,7 @@ TOPICS = {  # heading: the modules whose public names it lists
 }
 
 
-def public_names() -> dict[str, Any]:
+def public_names() -> dict[str, Callable[..., object]]:
     """Each function and class that flatlib exports, or that an exported module defines, by its shortest name."""
     exported = {name: getattr(flatlib, name) for name in vars(flatlib)["__all__"]}
     names = {f"flatlib.{name}": value for name, value in exported.items() if not inspect.ismodule(value)}
@@ -78,7 +79,7 @@ def _tidy_signature(
     return (signature.replace("<factory>", "..."), returns) if signature else None
 
 
-def _link_by_last_name(app: Sphinx, env: BuildEnvironment, node: pending_xref, words: Any) -> Any:
+def _link_by_last_name(app: Sphinx, env: BuildEnvironment, node: pending_xref, words: Element) -> Element | None:
     """A docstring refers to a neighbour in its module, which the page may list under another path."""
     module, _, last = node["reftarget"].rpartition(".")
     if node.get("refdomain") != "py" or module.partition(".")[0] not in ("", "flatlib"):

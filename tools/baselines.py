@@ -3,20 +3,9 @@
 import json
 import math
 from collections.abc import Iterator, Mapping
-from typing import NotRequired, TypedDict, TypeGuard
+from typing import TypeGuard
 
-from .chapters import Chapter, executed, recorded
-
-Json = bool | int | float | str | None | list["Json"] | dict[str, "Json"]
-
-
-class Entry(TypedDict):
-    """A recorded result, and the terms on which it is compared."""
-
-    value: Json
-    tolerance: float
-    scale: NotRequired[str]
-    close_call: NotRequired[bool]
+from .chapters import Chapter, Entry, Json, executed, recorded
 
 
 def write_baseline(chapter: Chapter) -> None:

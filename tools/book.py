@@ -25,7 +25,8 @@ def run(name: str, settings: list[str]) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         nbformat.write(notebook, path)
     else:
-        notebook, path = chapters.executed(chapter, force=True, alone=True), chapter.kept
+        notebook = chapters.executed(chapter, force=True, alone=True)
+        path = chapter.kept
     for key, entry in chapters.recorded(notebook).items():
         print(f"{key} = {json.dumps(entry['value'])}")
     for sentence in chapters.failed_checks(notebook):

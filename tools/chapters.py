@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import NotRequired, TypedDict
 from unittest.mock import patch
 
 import jupytext
@@ -25,6 +25,19 @@ from nbformat import NotebookNode
 from sphinx_external_toc.parsing import parse_toc_yaml
 
 ROOT = Path(__file__).resolve().parent.parent
+Json = bool | int | float | str | None | list["Json"] | dict[str, "Json"]
+
+
+class Entry(TypedDict):
+    """A recorded result, and the terms on which it is compared."""
+
+    value: Json
+    tolerance: float
+    scale: NotRequired[str]
+    close_call: NotRequired[bool]
+
+
+Records = Mapping[str, Mapping[str, Entry]]  # by chapter, and then by name
 
 
 class BookError(Exception):
@@ -81,14 +94,16 @@ def tags(cell: NotebookNode) -> list[str]:
     return cell.metadata.get("tags", [])
 
 
-def fingerprint(chapter: Chapter, records: Mapping[str, Any] | None = None) -> str:
+def fingerprint(chapter: Chapter, records: Records | None = None) -> str:
     """A hash of all that a chapter's outputs depend on: its code, flatlib, the data, the versions and the records."""
     code = [cell.source for cell in code_cells(chapter.read())]
     installed = sorted(path.name for path in Path(sysconfig.get_path("purelib")).glob("*-info"))
     digest = hashlib.sha256(json.dumps([code, installed, records]).encode())
-    quotes = chapter.reads_records()
     ignored = {"__pycache__", "Thumbs.db"}
-    ignored |= {"baselines", "claims"} if not quotes else set() if records is None else {"baselines"}
+    if not chapter.reads_records():
+        ignored |= {"baselines", "claims"}
+    elif records is not None:
+        ignored.add("baselines")
     for path in sorted([*(chapter.root / "flatlib").rglob("*"), *(chapter.root / "data").rglob("*")]):
         relative = path.relative_to(chapter.root)
         hidden = any(part.startswith(".") for part in relative.parts)
@@ -97,7 +112,7 @@ def fingerprint(chapter: Chapter, records: Mapping[str, Any] | None = None) -> s
     return digest.hexdigest()
 
 
-def build_records(root: Path = ROOT) -> dict[str, Any]:
+def build_records(root: Path = ROOT) -> Records:
     """What this build's chapters record, leaving out those that quote the others."""
     return {each.name: recorded(executed(each)) for each in all_chapters(root) if not each.reads_records()}
 
@@ -109,12 +124,12 @@ def executed(chapter: Chapter, *, force: bool = False, alone: bool = False) -> N
     build or, when ``alone``, is left to read the baselines.
     """
     records = build_records(chapter.root) if chapter.reads_records() and not alone else None
-    notebook, key = chapter.read(), fingerprint(chapter, records)
+    key = fingerprint(chapter, records)
     chapter.kept.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(chapter.kept.with_suffix(".lock")):
         run = nbformat.read(chapter.kept, 4) if chapter.kept.exists() and not force else None
         if run is None or run.metadata.run.fingerprint != key:
-            run = execute(chapter.name, notebook, {}, records)
+            run = execute(chapter.name, chapter.read(), {}, records)
             run.metadata.run.fingerprint = key
             nbformat.write(run, chapter.kept.with_suffix(".part"))
             chapter.kept.with_suffix(".part").replace(chapter.kept)
@@ -124,7 +139,7 @@ def executed(chapter: Chapter, *, force: bool = False, alone: bool = False) -> N
 
 
 def execute(
-    name: str, notebook: NotebookNode, parameters: Mapping[str, Any], records: Mapping[str, Any] | None = None
+    name: str, notebook: NotebookNode, parameters: Mapping[str, object], records: Records | None = None
 ) -> NotebookNode:
     """One papermill run in an empty folder. An unknown parameter, an exception or anything on stderr is an error.
 
@@ -175,7 +190,9 @@ def parameter_names(name: str, notebook: NotebookNode) -> list[str]:
 @contextmanager
 def _measured() -> Iterator[dict[str, float]]:
     """Wall time, and the peak of the resident memory summed over the processes started meanwhile."""
-    cost, done, start = {"megabytes": 0.0}, threading.Event(), time.perf_counter()
+    cost = {"megabytes": 0.0}
+    done = threading.Event()
+    start = time.perf_counter()
     earlier = set(psutil.Process().children(recursive=True))
 
     def sample() -> None:
@@ -192,14 +209,14 @@ def _measured() -> Iterator[dict[str, float]]:
         cost["seconds"] = time.perf_counter() - start
 
 
-def _notes(notebook: NotebookNode, kind: str) -> list[Any]:
+def _notes(notebook: NotebookNode, kind: str) -> list[NotebookNode]:
     outputs = (output for cell in code_cells(notebook) for output in cell.outputs)
     return [output.metadata[kind] for output in outputs if kind in output.get("metadata", {})]
 
 
-def recorded(notebook: NotebookNode) -> dict[str, Any]:
-    """What the run passed to ``page.record``, as ``{name: {"value": ..., "tolerance": ...}}``."""
-    results: dict[str, Any] = {}
+def recorded(notebook: NotebookNode) -> dict[str, Entry]:
+    """What the run passed to ``page.record``, by name."""
+    results: dict[str, Entry] = {}
     for entries in _notes(notebook, "flatlib"):
         if twice := results.keys() & entries.keys():
             raise BookError(f"recorded twice: {', '.join(sorted(twice))}")

@@ -5,8 +5,8 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
 from jupyter_book.sphinx import build_sphinx
@@ -25,7 +25,8 @@ def every_page() -> list[str]:
 
 def build() -> Path:
     """Run the chapters that are out of date, then write every page afresh. A warning is an error."""
-    repository(), published()  # a bad setting is refused before any chapter runs
+    repository()  # a bad setting is refused before any chapter runs
+    published()
     schedule.run_all(all_chapters())
     if not _sphinx(SITE, {}):
         raise BookError("the build failed: see the warnings above")
@@ -95,10 +96,10 @@ def _source(name: str) -> Path:
     raise BookError(f"there is no page named {name!r}")
 
 
-def _sphinx(folder: Path, settings: dict[str, Any]) -> bool:
+def _sphinx(folder: Path, settings: Mapping[str, object]) -> bool:
     scripts = vendor.fetch()
     local = scripts is not None
-    settings = {
+    overrides = {
         "external_toc_path": str(ROOT / "_toc.yml"),
         "latex_individualpages": False,
         "html_static_path": [str(path) for path in (ROOT / "tools" / "static", scripts) if path],
@@ -113,7 +114,7 @@ def _sphinx(folder: Path, settings: dict[str, Any]) -> bool:
         **settings,
     }
     if address := repository():
-        settings["html_theme_options"] = {
+        overrides["html_theme_options"] = {
             "repository_url": address,
             "repository_branch": "HEAD",
             "use_repository_button": True,
@@ -128,7 +129,7 @@ def _sphinx(folder: Path, settings: dict[str, Any]) -> bool:
             work / "html",
             noconfig=True,
             path_config=ROOT / "_config.yml",
-            confoverrides=settings,
+            confoverrides=overrides,
             warningiserror=True,
             keep_going=True,
             quiet=True,

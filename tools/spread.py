@@ -12,8 +12,8 @@ import platformdirs
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell
 
-from .baselines import Entry, distance, is_number, leaves
-from .chapters import BookError, Chapter, all_chapters, execute, executed, failed_checks, recorded
+from .baselines import distance, is_number, leaves
+from .chapters import BookError, Chapter, Entry, all_chapters, execute, executed, failed_checks, recorded
 
 RUNS = 10
 LEAST = 1.5  # a tolerance is at least this multiple of the widest range seen

@@ -5,7 +5,7 @@ import os
 import tomllib
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from ..floats import read_exactly
 from .datasets import name_dataset
@@ -68,12 +68,15 @@ def _axes(settings: dict[str, object]) -> dict[str, list[object]]:
     for key, value in sorted(settings.items()):
         if value == [] and key not in ("measures", "more_layers"):
             raise ValueError(f"{key} lists no values")
-        is_axis = isinstance(value, list) and (key not in LISTS or any(isinstance(item, list) for item in value))
-        axes[key] = value if is_axis else [value]
+        if isinstance(value, list) and (key not in LISTS or any(isinstance(item, list) for item in value)):
+            axes[key] = value
+        else:
+            axes[key] = [value]
     return axes
 
 
 def _cells(axes: dict[str, list[object]], beside: Path) -> list[Protocol]:
     if "dataset" in axes:
-        axes = axes | {"dataset": [name_dataset(dataset, beside) for dataset in axes["dataset"]]}
+        names = cast(list[str], axes["dataset"])  # name_dataset refuses anything else
+        axes = {**axes, "dataset": [name_dataset(name, beside) for name in names]}
     return [read_protocol(dict(zip(axes, values, strict=True))) for values in product(*axes.values())]
