@@ -40,7 +40,7 @@ serve: book
 
 lab: export JUPYTER_CONFIG_DIR := $(CURDIR)/.venv/etc/jupyter
 lab: env
-	./postBuild
+	./postBuild --no-cohorts
 	$(PY) -m jupyterlab chapters/index.py --ServerApp.root_dir=.
 
 chapter: env

@@ -344,9 +344,7 @@ mapped = {f"Affine, condition {c:,}": rescore(affine(c)) for c in conditions}
 
 # %%
 rescaled = flatlib.rescale(model, beta=20, gamma=0.05)
-mapped["Rescaled"] = flatlib.score_model(
-    rescaled, *astuple(split), bank=bank, progress=False
-)
+mapped["Rescaled"] = flatlib.score_model(rescaled, *astuple(split), bank=bank)
 
 widest = base_features.std(axis=0).argmax()
 others = {
@@ -469,7 +467,8 @@ def with_common_anchors(name, seed):
 repairs, drop, swapped = {}, {}, {}
 for name in plots.DATASETS:
     own = scores[name].to_numpy()[:n_repaired]
-    new = np.array([with_common_anchors(name, each) for each in range(len(own))])
+    seeds = page.progress(range(len(own)), plots.COHORTS[name])
+    new = np.array([with_common_anchors(name, each) for each in seeds])
     repairs[name] = pd.DataFrame({"Own anchor labels": own, "Common labels": new})
     i, j = np.triu_indices(len(own), 1)  # every pair of networks
     swapped[name] = np.mean((own[i] - own[j]) * (new[i] - new[j]) < 0)

@@ -117,9 +117,7 @@ images, truth = map(torch.tensor, data.test_partition(dataset))
 
 def examine(models):
     chosen = ["train_loss", "hessian_trace", "joint_bank", "spectral_margin"]
-    table = flatlib.compare_models(
-        models, *child, *unlabelled, measures=chosen, progress=False
-    )
+    table = flatlib.compare_models(models, *child, *unlabelled, measures=chosen)
     right = [model(images).argmax(1) == truth for model in models.values()]
     return table[chosen].assign(
         test_accuracy=[r.double().mean().item() for r in right]

@@ -60,18 +60,6 @@ def correlate(rows, measure, outcome="test_accuracy", given=()):
     return ranks.between(measure, outcome, given=given)
 
 
-found = {
-    (*key, measure): correlate(rows, measure)
-    for key, rows in conditions.items()
-    for measure in dict.fromkeys([*measures, *layers])
-    if usable(rows, measure)
-}
-ends = pd.DataFrame({key: asdict(each) for key, each in found.items()}).T
-rho, low, high = (
-    ends[end].astype(float).unstack() for end in ("mean", "low", "high")
-)
-score = rho.joint_bank.isna().map({False: "joint_bank", True: "joint_bank_at_logits"})
-
 # %% tags=["hide-input"]
 others = ["mnist1d", "landsat", "letters", "dna"]
 lines = ["Unchanged", *changes, *others]
@@ -83,7 +71,10 @@ for title in ("joint_bank", "hessian_trace"):
     axes = plots.panel(words, "Rank correlation with accuracy", size=(3.6, 4.4))
     colour = plots.COLOURS[title]
     for d, c in conditions:
-        each = found[d, c, score[d, c] if title == "joint_bank" else title]
+        rows = conditions[d, c]
+        each = correlate(
+            rows, title if usable(rows, title) else "joint_bank_at_logits"
+        )
         y = lines.index(d if d in others else c)
         y += {"mnist": -0.17, "fashion": 0.17}.get(d, 0)
         fill = plots.PAPER if d == "fashion" else colour
@@ -141,6 +132,18 @@ the paper does, we keep those that never fitted their child set: there are
 # This is the paper's question. Of the 16 conditions with eight features, the score clearly passes in 13. The three in
 # doubt are MNIST-1D, Landsat, and Fashion-MNIST with 4,000 images. Now we put the question to every measure. The
 # training loss joins them as a yardstick: a measure that does no better has told us nothing new.
+
+# %% tags=["hide-input"]
+found = {
+    (*key, measure): correlate(rows, measure)
+    for key, rows in page.progress(conditions.items(), "Correlating")
+    for measure in dict.fromkeys([*measures, *layers])
+    if usable(rows, measure)
+}
+ends = pd.DataFrame({key: asdict(each) for key, each in found.items()}).T
+rho, low, high = (
+    ends[end].astype(float).unstack() for end in ("mean", "low", "high")
+)
 
 
 # %% tags=["hide-input"]

@@ -383,7 +383,7 @@ page.show(
 
 # %%
 rewired = {}
-for seed in live.query("dead_features > 0").seed:
+for seed in page.progress(live.query("dead_features > 0").seed, "Rewiring"):
     model = cohort.model(seed).double().requires_grad_(False)
     dead = model[:-1](torch.cat([images, unseen])).amax(dim=0) == 0
     if dead.any():

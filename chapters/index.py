@@ -46,10 +46,8 @@ from flatlib.widgets import playground
 digits = playground.images()
 images, truth = digits["test"]
 panels, trace, right = [], {}, {}
-for key, title in {
-    "ordinary": "An ordinary network",
-    "wrong": "A flatter one",
-}.items():
+titles = {"ordinary": "An ordinary network", "wrong": "A flatter one"}
+for key, title in page.progress(titles.items(), "Training two networks"):
     model = playground.train(playground.PRESETS[key][1])
     said = model(images).argmax(1)
     trace[key] = float(flatlib.hessian_trace(model, *digits["child"]))

@@ -137,8 +137,7 @@ model = train(loader, width, seed)
 # that gets some child inputs wrong would score 0 if no head could put them right, so we leave those out of the score.
 
 # %%
-options = {"dtype": torch.float32, "drop_mistakes": True, "progress": False}
-options |= unlabelled
+options = {"dtype": torch.float32, "drop_mistakes": True, **unlabelled}
 found = flatlib.measure_model(model, loader, **options)
 print(found)
 
@@ -231,7 +230,7 @@ print(flatlib.score_model(wider, loader, **options).reason)
 
 # %%
 scores = {}
-for n in sorted({2, 4, 8, 16, 32, 128, wide}):
+for n in page.progress(sorted({2, 4, 8, 16, 32, 128, wide}), "Widths"):
     cnn = train(loader, n, seed)
     scores[n] = [
         flatlib.score_model(cnn, loader, layer=layer, **options)
@@ -267,7 +266,8 @@ page.show(
 # more measure: a model's *agreement* is how often the others share its predictions on the unlabelled inputs.
 
 # %%
-models = [train(loader, width, seed + k) for k in range(n_networks)]
+seeds = page.progress(range(seed, seed + n_networks), "Training")
+models = [train(loader, width, each) for each in seeds]
 quick = ["joint_bank", "spectral_margin", "agreement", "relative_flatness"]
 runs = flatlib.compare_models(models, loader, measures=quick, **options)[quick]
 
@@ -275,7 +275,7 @@ x, y = map(torch.tensor, flatlib.data.test_partition("mnist"))
 with torch.no_grad():
     runs["accuracy"] = [(m(x).argmax(1) == y).double().mean().item() for m in models]
 smaller = ["relative_flatness"]  # negated, since smaller should be better
-report = flatlib.report_table(runs, "accuracy", negate=smaller, progress=False)
+report = flatlib.report_table(runs, "accuracy", negate=smaller)
 print(report)
 
 # %% tags=["hide-input"]
@@ -380,7 +380,6 @@ for size in (child_size, larger_size):
         anchor_inputs=more.anchor_inputs,
         probe_inputs=more.probe_inputs,
         bank=flatlib.sample_bank(len(more.probe_inputs), 10, n_paths=16),
-        progress=False,
     )
     by_size.append(scored.score)
     print(f"{size:,} images: {scored.score:.2f}")

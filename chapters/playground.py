@@ -131,13 +131,12 @@ def train(settings):
 
 models = {}
 for each in range(seed, seed + n_seeds):
-    for name, settings in playground.PRESETS.values():
+    for name, settings in page.progress(playground.PRESETS.values(), f"Seed {each}"):
         if name == "Rescaled":
             model = flatlib.rescale(models["Ordinary", each], beta=settings.beta)
         else:
             model = train(replace(settings, seed=each))
         models[name, each] = model
-    print(f"Trained the networks of seed {each}")
 
 results = pd.DataFrame({key: examine(model) for key, model in models.items()}).T
 first = results.xs(seed, level=1)

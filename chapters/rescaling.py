@@ -286,7 +286,7 @@ runs = []
 for size, minibatch_rate in zip(train_sizes, minibatch_rates, strict=True):
     x, y = map(torch.tensor, data.training_rows("mnist", 0, size))
     ways = {"64": (64, minibatch_rate), "full": (size, full_batch_rate)}
-    for way, (batch, rate) in ways.items():
+    for way, (batch, rate) in page.progress(ways.items(), f"{size:,} images"):
         training = networks.Training(widths, learning_rate=rate, batch_size=batch)
         for one in networks.train_cohort(x, y, range(n_seeds), training):
             if one.train_loss < 3:  # leave out a run that blew up
@@ -300,7 +300,7 @@ page.require(len(runs), "Every run blew up. Lower full_batch_rate.")
 test_inputs, test_labels = map(torch.tensor, data.test_partition("mnist"))
 test_inputs = test_inputs.double()
 rows = []
-for one, way, x, y in runs:
+for one, way, x, y in page.progress(runs, "Rescaling"):
     network = one.model.double()
     own, before = block_traces(network, x.double()), network(test_inputs)
     row = {"Images": len(x), "Batch": way, "Seed": one.seed}
@@ -434,7 +434,7 @@ warnings.simplefilter("ignore", flatlib.SaturationWarning)  # we check that belo
 @cache
 def measures(network):
     sets = x, y, parts.anchor_inputs, parts.probe_inputs
-    found = flatlib.measure_model(network, *sets, measures=names, progress=False)
+    found = flatlib.measure_model(network, *sets, measures=names)
     found["normalised_flatness"] = normalised_flatness(network, x)
     return pd.Series(found)[["normalised_flatness", *names]]
 

@@ -492,7 +492,7 @@ for name in DATASETS:
     winner, model = table.loc[cohort.selected], cohort.model(cohort.selected)
     images = split.child_inputs, split.child_labels
     images += split.anchor_inputs, split.probe_inputs
-    fresh = flatlib.score_model(model, *images, bank=fresh_bank, progress=False)
+    fresh = flatlib.score_model(model, *images, bank=fresh_bank)
     won = winner.joint_bank
     certificate[name] = {"score": won, "lower": certify(won), "fresh": fresh.score}
     place[name] = 1 + np.sum(table.test_accuracy > winner.test_accuracy)

@@ -12,7 +12,6 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 from torch import nn
-from tqdm import tqdm
 
 from .bank import Bank, BankScore
 from .bank.scoring import with_warning
@@ -22,6 +21,7 @@ from .freedom import find_cure, read_problem
 from .measures.batches import Inputs, Rows, as_rows
 from .measures.outputs import UnsupportedModel
 from .measures.running import Options, running
+from .progress import bar as progress_bar
 
 BAR_DELAY = 3.0  # seconds that a run may take before it shows a progress bar
 
@@ -118,9 +118,8 @@ def _unlabelled(anchors: Inputs | None, probes: Inputs | None, batch_size: int |
 @contextmanager
 def _stages(total: int, shown: bool) -> Iterator[Callable[[str], Tick]]:
     """One bar over several stages. Each call of what it yields starts a stage and returns that stage's callback."""
-    layout = "{desc}{percentage:3.0f}%|{bar}| {elapsed}"
     started = count()
-    with tqdm(total=total, delay=BAR_DELAY, leave=False, disable=not shown, miniters=0, bar_format=layout) as bar:
+    with progress_bar("", total, shown=shown, delay=BAR_DELAY) as bar:
 
         def stage(name: str) -> Tick:
             before = next(started)

@@ -6,9 +6,9 @@ import json
 import math
 import re
 import zlib
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from html import escape
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import matplotlib as mpl
 import numpy as np
@@ -18,10 +18,12 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from . import plots, resources
+from .progress import bar
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_Item = TypeVar("_Item")
 _BACKGROUND = "var(--pst-color-background, var(--jp-layout-color0, white))"
 _CAPTION = "font-size:0.9em;text-align:left;margin:0.5em 0;color:inherit"
 
@@ -50,6 +52,15 @@ def require_count(least: int, most: int, /, **settings: object) -> None:
     for name, value in settings.items():
         holds = isinstance(value, int | np.integer) and least <= value <= most
         require(holds, f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}.")
+
+
+def progress(items: Iterable[_Item], label: str) -> Iterator[_Item]:
+    """Go through a slow loop's ``items`` under a progress bar, which leaves nothing on the page."""
+    waiting = list(items)
+    with bar(label, len(waiting)) as shown:
+        for item in waiting:
+            yield item
+            shown.update()
 
 
 def check(sentence: str, holds: ArrayLike) -> None:

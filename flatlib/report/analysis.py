@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
 from .. import stats
 from ..checks import as_count
+from ..progress import bar as progress_bar
 from . import notes
 from .columns import find_columns, select
 from .limits import require_within
@@ -95,7 +95,8 @@ def report_table(
     if against is not None:
         find_columns(against, table, "against")  # a misspelling shows before the long part
 
-    with _bar("Correlations", table.shape[1] * (permutations + resamples), progress) as bar:
+    draws = table.shape[1] * (permutations + resamples)
+    with progress_bar("Correlations", draws, shown=progress, delay=_BAR_DELAY) as bar:
         method = kind(runs, Draws(seed, permutations, resamples, bar.update))
         tests = method.tests()
     measures = _frame({name: {key: getattr(test, key) for key in _FIELDS} for name, test in tests.items()})
@@ -119,7 +120,7 @@ def report_table(
     pairs = [[against, name] for name in defined if against is not None and name != against]
     confidence = 1 - LEVEL / max(1, len(pairs))
     gaps = {}
-    with _bar("Differences", len(pairs), progress) as bar:
+    with progress_bar("Differences", len(pairs), shown=progress, delay=_BAR_DELAY) as bar:
         method.draws.progress = lambda _: None
         for pair in pairs:
             gap, rows = method.gap(pair, confidence)
@@ -149,8 +150,3 @@ def _frame(results: dict[str, dict[str, Any]]) -> pd.DataFrame:
         if result["high"] - result["low"] < 1e-12:
             result |= {"low": np.nan, "high": np.nan, "reason": "the rows agree too exactly to show how it could vary"}
     return pd.DataFrame.from_dict(results, orient="index")
-
-
-def _bar(stage: str, total: int, shown: bool) -> tqdm:
-    layout = "{l_bar}{bar}| {elapsed}<{remaining}"
-    return tqdm(desc=stage, total=total, delay=_BAR_DELAY, leave=False, disable=not shown, bar_format=layout)

@@ -8,6 +8,7 @@ from typing import Any
 import platformdirs
 
 from ..checks import as_count
+from ..progress import in_notebook
 from ..resources import default_jobs
 from .cohort import Cohort
 from .datasets import facts
@@ -48,7 +49,7 @@ def cached_cohort(dataset: str = "mnist", n_networks: int = 100, **settings: Any
     """One sealed cohort, run now or reused from the cache. ``settings`` are those of :class:`Protocol`.
 
     The cache is keyed by the code, the libraries' versions, the data and the settings. It is in the folder that
-    ``FLATLIB_CACHE`` names, or else in the user's cache folder.
+    ``FLATLIB_CACHE`` names, or else in the user's cache folder. In a notebook, a bar shows how training goes.
     """
     if "networks" in settings:
         raise ValueError("give the number of networks as n_networks, the second argument, and not as networks")
@@ -57,8 +58,8 @@ def cached_cohort(dataset: str = "mnist", n_networks: int = 100, **settings: Any
     root = Path(os.environ.get("FLATLIB_CACHE") or platformdirs.user_cache_path("flatlib"))
     folder = root / "cohorts" / digest(f"{made_by()} {protocol} {facts(protocol.dataset)}".encode())[:20]
     name = _folder_name(protocol)
-    with claim(folder, wait=True):
-        complete(folder, "study", {name: protocol}, default_jobs())
+    with claim(folder, wait=True), in_notebook(name) as progress:
+        complete(folder, "study", {name: protocol}, default_jobs(), progress=progress)
     return Cohort(folder / name)
 
 

@@ -50,7 +50,7 @@ def lab(request, tmp_path):
         settings.parent.mkdir(parents=True)
         settings.write_text(json.dumps({"disabledExtensions": {"jupyterlab-myst": True}}))
     else:
-        subprocess.run([ROOT / "postBuild"], env=environment, check=True, capture_output=True)
+        subprocess.run([ROOT / "postBuild", "--no-cohorts"], env=environment, check=True, capture_output=True)
     options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--expose-app-in-browser", "--LabApp.news_url="]
     options += [
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",

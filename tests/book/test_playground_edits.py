@@ -6,7 +6,6 @@ import pytest
 def test_another_seed_runs_and_names_what_it_overturns(edited):
     run = edited("playground", seed=2, n_seeds=1)
     assert run.results["challenge_met"]
-    assert "Trained the networks of seed 2" in run.text
     assert "about half the ordinary trace, and is better again" in run.failed
 
 
