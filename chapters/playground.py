@@ -274,6 +274,6 @@ thrown = [descents[2][0][:3].max() > 1, descents[2][1] > 2]
 page.check("The run is thrown so far that it never learns", thrown)
 
 # %% tags=["remove-cell"]
-page.record(0.05, accuracy=first.accuracy.to_dict())
+page.record(0.04, accuracy=first.accuracy.to_dict())
 page.record(0.01, ordinary={"trace": usual.trace, "margin": usual.margin})
 page.record(challenge_met=bool(wrong.trace < 15 and wrong.accuracy < 0.6))

@@ -91,6 +91,8 @@ def test_a_page_fits_a_phone_in_the_dark_theme(file, open_page):
         assert figure.evaluate("(figure) => figure.scrollWidth - figure.clientWidth") <= 1
         assert figure.locator(".flat-caption").inner_text().strip()
         assert figure.get_by_role("group").first.get_attribute("aria-label")
+    page.add_style_tag(content="body *:not(mjx-container *, svg *) { letter-spacing: 0.12em !important; }")
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE, "it would not fit with wider fonts"
 
 
 def look(figure):
