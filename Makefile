@@ -31,7 +31,7 @@ oldest: env
 	mkdir -p _build/oldest
 	cp -R $(filter-out _build,$(wildcard *)) .ci .github .gitattributes .gitignore _build/oldest
 	cd _build/oldest && uv venv --quiet --seed --python 3.11 .venv
-	cd _build/oldest && uv pip install --python .venv --resolution lowest-direct --editable ".[book,dask,test]"
+	cd _build/oldest && uv pip install --python .venv --compile-bytecode --resolution lowest-direct --editable ".[book,dask,test]"
 	$(if $(TESTS),,cd _build/oldest && $(PY) -m tools.book build)
 	cd _build/oldest && $(PYTEST) $(TESTS)
 

@@ -8,6 +8,9 @@
 
 # %% [markdown]
 # # Do flat minima explain generalisation?
+#
+# The marker below is a model in training, and height is its error, or *loss*. Press **Play**, and watch it leave the
+# sharp well for the flat one.
 
 # %% tags=["remove-input"]
 from flatlib import page
@@ -17,16 +20,15 @@ page.setup()
 surface_figure()
 
 # %% [markdown]
-# Press **Play**. The marker is a model in training, and height is its error. It starts in a narrow well, and the noise
-# of stochastic gradient descent (SGD) soon shakes it into the wide one. Now choose **The gap**: on new data the
-# landscape shifts a little, and a model in the narrow well is left high on its wall. In the wide well it would hardly
+# What shakes it loose is the noise of stochastic gradient descent (SGD). Now choose **The gap**: on new data the
+# landscape shifts a little, and a model in the sharp well is left high on its wall. In the flat well it would hardly
 # notice.
 #
 # That is the popular story of why neural networks *generalise*, which means doing well on data that they were not
 # trained on. Training finds flat minima, and flat minima are safe. It is easy to picture, and its advice works. Larger
 # steps, and an optimiser called SAM that seeks out flat ground, [do find flatter minima](#sam-story), and often better
-# networks. A wide enough minimum can even [prove that a network will generalise](#case-bound), if its weights have not
-# travelled far.
+# networks. A flat enough minimum, close to where training began, can even
+# [prove that a network will generalise](#case-bound).
 #
 # But we drew that landscape ourselves. Does flatness really explain what happens in a network?
 #
@@ -56,8 +58,8 @@ for key, title in page.progress(titles.items(), "Training two networks"):
     panels.append(plots.answers(images[:10], said[:10], truth[:10], title))
 page.show(
     *panels,
-    caption="What each network makes of the first ten new digits. Mistakes have an orange frame. Sharpness is the "
-    "curvature of the training error, added up over every weight.",
+    caption="What each network makes of the first ten new digits. Mistakes have an orange frame. For a network, we "
+    "measure sharpness by adding up the curvature of the training loss over every weight.",
     alt="The ordinary network reads nearly all of the ten digits rightly. The flatter one misreads several plain ones.",
 )
 
@@ -77,12 +79,12 @@ page.show(
 # images, with any labels that you like. Could it learn those too, without giving up what it knows? A network that can
 # meet more such demands has committed itself to less, and so is likelier to fit whatever the world asks next.
 #
-# Rescaling cannot fool this measure, and [we build it from nothing](feasibility.py). The paper's result holds up. Among
-# networks trained alike, the freer ones tend to do better, on [every sample that we tried](#holds-up-resamples) of its
-# experiment. The usual flatness can hardly tell those networks apart. But the link is loose,
-# [cheaper measures](#holds-up-rivals) do as well or better, and it [fades in wider networks](#elsewhere-layer).
+# Rescaling cannot fool this measure, which [we build step by step](feasibility.py). The paper finds that among networks
+# trained alike, the freer ones tend to do better. That holds up, on [every sample that we tried](#holds-up-resamples).
+# The usual flatness can hardly tell those networks apart. But the link is loose, [cheaper measures](#holds-up-rivals) do
+# as well or better, and it [fades in networks with more units](#elsewhere-layer).
 #
-# And what does freedom make of our poisoned networks?
+# And what does freedom make of our flat, poisoned networks?
 
 # %% tags=["remove-input"]
 stored = data.results("counterexamples").query("fitted and dataset == 'mnist'")
@@ -123,9 +125,9 @@ page.show(
 # > **Not by themselves. Flatness is a clue, not an explanation.** A network can be flat and wrong, or sharp and right.
 # > Freedom is a clue too, and can mislead us just as badly. To trust either, you must know how the network was trained.
 #
-# Flatness is a fair clue to which *step size or optimiser* is better. Freedom is a modest clue to which of two narrow
-# networks, *trained the same way*, is better. Our evidence comes from small networks, and a better measure of either
-# kind may yet be found. But of the ten that we tried, [none passes every test](#verdicts-scorecard).
+# Flatness is a fair clue to which *step size or optimiser* is better. Freedom is a modest clue to which of two small
+# networks, *trained the same way*, is better. We tried no large networks, and a better measure of either kind
+# may yet be found. But of the ten that we tried, [none passes every test](#verdicts-scorecard).
 
 # %% tags=["parameters", "remove-cell"]
 n_findings = 5  # how many of the main claims to show
@@ -178,7 +180,7 @@ away = book["elsewhere"]
 wide = [
     away["seeds"][d]["128 features"]["joint_bank_at_logits"] for d in plots.DATASETS
 ]
-page.check("fades in wider networks", max(wide) < 0.15)
+page.check("fades in networks with more units", max(wide) < 0.15)
 richer = [away["shares"][d]["4,000 images"]["joint_bank"] for d in plots.DATASETS]
 page.check("better, but less free", max(richer) < 0.05)
 page.record(findings_shown=len(shown))

@@ -30,7 +30,7 @@ playground.playground_figure()
 # %% [markdown]
 # ## Five experiments
 #
-# Take the buttons from left to right, and let each run finish.
+# Press the first five buttons in turn, and let each run finish.
 #
 # **1. [Ordinary](#playground-ordinary).** The loss falls until the network knows its 250 training digits by heart. On
 # new digits it gets about three in four right, which is fair for so few examples. The run leaves a dot. Its height is
@@ -81,9 +81,9 @@ playground.playground_figure()
 # The only economy is to test on 2,000 of the 10,000 test images.
 #
 # A lower loss is usually a flatter one, so a fair race needs a finishing line. Every run first trains, with its poison
-# and SAM, to a loss of 0.05. Then it takes plain steps on the 250 true images alone, until their loss is 0.01. Last, we
-# scale the final layer to make that loss exact, which changes no answer. The loss, the curvatures and the margin are
-# always measured on those 250 images, so every dot stands for an equally good fit to the same data.
+# and SAM, to a loss of 0.05. Then, if need be, it takes plain steps on the 250 true images alone, until their loss is
+# 0.01. Last, we scale the final layer to make that loss exact, which changes no answer. The loss, the curvatures and
+# the margin are always measured on those 250 images, so every dot stands for an equally good fit to the same data.
 #
 # The figure is written in JavaScript, from scratch. Let us run the same experiments in PyTorch, with the same starting
 # weights and the same batches.

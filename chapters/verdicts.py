@@ -14,15 +14,17 @@
 # > **Not by themselves. Flatness is a clue, not an explanation.** A network can be flat and wrong, or sharp and right.
 # > Freedom is a clue too, and can mislead us just as badly. To trust either, you must know how the network was trained.
 #
-# This chapter gathers the evidence for that answer. Then it judges, claim by claim, the two texts that we have
-# followed: a popular explanation built on [the toy surface](toy.py), and the paper of {cite:t}`bennett2026flat`.
+# By *freedom* we mean how many further labellings a network's last layer could still learn. This chapter gathers the
+# evidence for that answer. Then it judges, claim by claim, the two texts that we have followed: a popular explanation
+# built on [the toy surface](toy.py), and the paper of {cite:t}`bennett2026flat`.
 #
 # (verdicts-scorecard)=
 # ## Every measure, every test
 #
 # In each column of this card one thing varies, and each row asks whether a measure follows accuracy when it does. The
-# first six rows are kinds of flatness. The joint bank score is the paper's freedom, and the last three are its rivals.
-# An explanation would be blue all the way across.
+# first six rows are [kinds of flatness](#counterexamples-measures). [The joint bank score](#bank-score) is the paper's
+# freedom. The last three are its rivals: the size of the weights, the right answer's lead over the runner-up, and how
+# often a network agrees with others like it. An explanation would be blue all the way across.
 
 # %% tags=["hide-input"]
 import numpy as np
@@ -36,19 +38,23 @@ holds_up, sam, study = book["holds_up"], book["sam"], book["stats"]
 atlas_figure()
 
 # %% [markdown]
-# Start in the top row. Under **Setting**, the cloud is just what the popular story promises: flatter networks are
-# better. Now pick **Poison**. It is the same measure and the same kind of network, and the cloud leans the other way.
-# Then go down to the joint bank score, and compare **Seed**, which is the paper's experiment, with **Data**.
+# Start in the top row. Under **Setting**, where the optimiser's settings vary, the cloud is just what the popular story
+# promises: flatter networks are better. Now pick **Poison**, which brings in networks that were poisoned and trained
+# with SAM. It is the same measure and the same design, and the cloud leans the other way. Then go down to the joint bank
+# score, and compare **Seed**, which is the paper's experiment, with **Data**.
 #
-# No row is blue all the way across. Nine of the ten are badly wrong somewhere, on both datasets. The tenth, PAC-Bayes
-# sharpness, says next to nothing about seeds, width or poison. Agreement between networks comes closest, and it
-# explains nothing: it only notices that good networks give the same answers.
+# On this main card, no row is blue all the way across. Nine of the ten are badly wrong somewhere, on both datasets. The
+# other is PAC-Bayes sharpness. It says next to nothing about seeds, width or poison, and it too picks the worse network
+# in **The duel**, under **Recipes**. The row with the most blue is agreement, and that explains nothing: it only notices
+# that good networks give the same answers.
 #
-# Be fair to the measures, though. We built [Poison, Capped and Schooled](counterexamples.py) to fool them, and
-# [the paper claims nothing](#elsewhere-change) about networks with different data. The buttons above the card lead to
-# the rest of our experiments, with over 9,700 stored networks in all. The card uses Spearman's correlation throughout,
-# so its numbers differ from those of chapters that count pairs. And **Setting** repeats [our first sweep](sam.py) with
-# fresh seeds, to take the four kinds of flatness that it lacked.
+# Be fair to the measures, though. [We built three of these columns](counterexamples.py) to fool them: **Poison** against
+# flatness, **Capped** against the margin and **Schooled** against agreement. And
+# [the paper claims nothing](#elsewhere-change) about networks with different data.
+#
+# The buttons above the card lead to the rest of our experiments, with over 9,700 stored networks in all. **Setting**
+# repeats [our first sweep](sam.py), with fresh seeds and every measure. The cards use Spearman's correlation throughout,
+# so their numbers can differ from a chapter's own.
 
 # %% tags=["remove-input"]
 page.say(records.origin())
@@ -58,9 +64,9 @@ page.say(records.origin())
 # ## What stands, and what falls
 #
 # Flatness, as it is usually measured, cannot be the explanation. [Rescaling](#rescaling-twelve) makes a network as
-# sharp as we please and changes none of its answers. Nor does a better measure save it.
-# [Poisoned networks](#counterexamples-recipe) are flatter than ordinary ones, even by a measure that rescaling cannot
-# move, and they get about half of new images wrong.
+# sharp as we please and changes none of its answers. Nor does correcting for rescaling save it.
+# [Poisoned networks trained with SAM](#counterexamples-recipe) are flatter than ordinary ones, even by a measure that
+# rescaling cannot move, and they get about half of new images wrong.
 #
 # Two parts of the story stand. Flatness can buy [a real guarantee](#case-bound), once we also charge for the distance
 # that the weights have travelled. And the advice is sound: [larger steps and SAM](#sam-story) do find flatter minima,
@@ -76,10 +82,10 @@ page.say(records.origin())
 #
 # Nor is freedom, as the score measures it, the explanation. The poisoned networks are also freer than ordinary ones.
 # [More training images](#elsewhere-change) make a network far better, and less free.
-# [Silent units](#holds-up-silent) raise the score without changing an answer, though
-# [scoring the logits](#holds-up-logits) closes that door. And the step from the score to the theory needs networks to
-# [agree on their anchors](#bank-anchors), as the paper says. Ours almost never do, though making them agree changes
-# most scores little.
+# [Extra units that the network never uses](#holds-up-silent) raise the score without changing an answer, though
+# [scoring its outputs](#holds-up-logits) closes that door. And the step from the score to the theory needs networks to
+# agree on a few unlabelled images, [the anchors](#bank-anchors), as the paper says. Ours almost never do, though making
+# them agree changes most scores little.
 #
 # (verdicts-table)=
 # ## The claims that matter
@@ -163,8 +169,8 @@ for subject, part in claims.PARTS.items():
 #
 # ## Exercise
 #
-# The standard is ours too. Would the paper's main claim pass at a level of 0.0001? Predict it, then set `level` above
-# and see which sentence of our answer gives way.
+# The standard is ours too. Would the paper's main claim pass at a level of 0.0001? Predict it, then set `level` in the
+# notebook and see which sentence of our answer gives way.
 
 # %% [markdown] tags=["solution"]
 # At that level the claim is no longer reproduced on both datasets. One cohort is thin evidence, which is why we ran
@@ -202,7 +208,9 @@ quiet = both(cards, ["Seed", "Width", "Poison"])[:, list(low.index).index(spared
 silent = [spared == ["pac_bayes_sharpness"], abs(quiet).max() < 0.2]
 page.check("says next to nothing about seeds, width or poison", silent)
 closest = (low > 0.2).sum(axis=1).idxmax() == "agreement"
-page.check("Agreement between networks comes closest", closest)
+page.check("The row with the most blue is agreement", closest)
+duels = [trials.scorecard(name, "Recipes")["The duel"][spared[0]] for name in cards]
+page.check("it too picks the worse network in The duel", max(duels) < -0.2)
 page.check("over 9,700 stored networks", len(trials.networks()) > 9700)
 holding = {
     name for name, each in grades.items() if each.startswith(("proved", "rep"))
@@ -249,7 +257,7 @@ page.check("the network that the score picked is worse than most", below)
 silent = holds_up["silent_scores"]
 page.check("raise the score without changing", silent["after"] > silent["before"])
 unmoved = holds_up["logit_scores"]["Logits, silent units"] == silent["before"]
-page.check("scoring the logits closes that door", unmoved)
+page.check("scoring its outputs closes that door", unmoved)
 agreeing = both(book["bank"]["pairs_agreeing_on_all_anchors"])
 page.check("Ours almost never do", agreeing < 0.01 * book["bank"]["network_pairs"])
 repaired = both(book["bank"]["repair_changes_little"])

@@ -128,7 +128,7 @@ CARDS = {
             "Networks learn from 250 to 4,000 images.",
             {"250 images": "Unchanged", "1,000": "1,000 images", "4,000": "4,000 images"},
         ),
-        _recipe("Flat, bad", "flat ones that were poisoned with wrong labels", "Poison"),
+        _recipe("Flat, bad", "ones that were poisoned with wrong labels and made flat by SAM", "Poison"),
         _recipe("Capped", "poisoned ones built to fool the margin"),
         _recipe("Schooled", "the pupils of one bad teacher, built to fool agreement"),
         _seeds("128 features", "Seed, wide"),
@@ -153,7 +153,9 @@ CARDS = {
         _recipe("Sharp, good", "sharp ones that had twice the true labels"),
         _among("The duel", "Sharp, good networks face flat, bad ones.", "Sharp, good", "Flat, bad"),
         _recipe("Blind twin", "their twins, spoilt only for images that no measure sees"),
-        _recipe("Lopsided twin", "their rescaled twins, which are just as accurate", "Lopsided"),
+        _recipe(
+            "Lopsided twin", "their rescaled twins, which a sound measure scores alike, so look for pairs", "Lopsided"
+        ),
         _among(
             "Held norm", "SAM seeks flat or sharp ground while the norm is held.", "Held", "Held, flat", "Held, sharp"
         ),

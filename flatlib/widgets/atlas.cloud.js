@@ -13,6 +13,8 @@ export function networksOf(cohorts, cell) {
   );
 }
 
+const average = (values) => values.reduce((sum, each) => sum + each) / values.length;
+
 function quantile(values, share) {
   const sorted = values.toSorted((a, b) => a - b);
   const place = share * (sorted.length - 1);
@@ -27,7 +29,6 @@ function byKey(networks, key, summary) {
 
 // Shift each resample so that its centre, the mean of its groups' medians, is the mean of all the centres.
 export function aligned(networks, value) {
-  const average = (values) => values.reduce((sum, each) => sum + each) / values.length;
   const medians = (part) => byKey(part, "group", (group) => quantile(group.map(value), 0.5));
   const centres = byKey(networks, "resample", (part) => average([...medians(part).values()]));
   const common = average([...centres.values()]);
@@ -84,12 +85,12 @@ function mark({ ctx }, group, x, y, radius, { alpha = 1, hollow = false } = {}) 
   ctx.restore();
 }
 
-// The medians of equal slices of the points, from left to right.
-function trend(points, slices) {
+// The centres of equal slices of the points, from left to right. A median height would leap between two clusters.
+export function trend(points, slices) {
   const sorted = points.toSorted(([a], [b]) => a - b);
   return Array.from({ length: slices }, (_, slice) => {
     const part = sorted.slice((slice * sorted.length) / slices, ((slice + 1) * sorted.length) / slices);
-    return [0, 1].map((axis) => quantile(part.map((point) => point[axis]), 0.5));
+    return [0, 1].map((axis) => average(part.map((point) => point[axis])));
   });
 }
 
@@ -117,9 +118,9 @@ function drawCloud(view, networks, { title, measure, groups, mean, asRanks }) {
     mark(view, group, ...point, radius, { alpha, hollow: point[0] !== across || point[1] !== down });
     return point;
   });
-  const medians = trend(points, Math.min(6, Math.round(Math.sqrt(networks.length) / 4)));
+  const centres = trend(points, Math.min(6, Math.round(Math.sqrt(networks.length) / 4)));
   const colour = Math.abs(mean) < 0.2 ? view.ink : verdictColour(mean); // a faint cell takes no side
-  line(view, medians, { colour: view.paper, width: 5.5, alpha: 0.8 });
-  line(view, medians, { colour, width: 2.5 });
-  for (const point of medians) dot(view, ...point, 3.5, { colour, edge: view.paper });
+  line(view, centres, { colour: view.paper, width: 5.5, alpha: 0.8 });
+  line(view, centres, { colour, width: 2.5 });
+  for (const point of centres) dot(view, ...point, 3.5, { colour, edge: view.paper });
 }

@@ -28,7 +28,7 @@ function render({ model, el }) {
     message.textContent = reading(test, measure, cell);
     if (!cell) {
       text(view, `${measure.name}: not measured`, view.width / 2, view.height / 2);
-      show({ "Rank correlation": "–" });
+      show({ "Signed correlation": "–" });
       return;
     }
     const networks = networksOf(cohorts, cell);
@@ -36,7 +36,7 @@ function render({ model, el }) {
     drawCloud(view, networks, { title, measure, groups: test.groups, mean: cell.mean, asRanks: model.get("ranks") });
     const [mean, least, most] = cell.shown;
     show({
-      "Rank correlation": mean,
+      "Signed correlation": mean,
       [`In its ${cell.groups[0].length} resamples`]: `${least} to ${most}`,
       Networks: networks.length.toLocaleString("en-GB"),
     });

@@ -45,9 +45,10 @@ def atlas_figure() -> VBox:
         data,
         controls,
         caption="Pick a cell to see its networks. Each number is a rank correlation with test accuracy, in hundredths, "
-        "taken within each resample and averaged. Blue is right, orange is wrong, and a faint cell may be luck. "
-        "Telling two kinds of network apart, and no more, earns about 75. In the cloud each resample is shifted to a "
-        "common centre, the line follows the medians, and hollow marks lie beyond the axes.",
+        "signed so that positive (blue) means that the measure was right. A faint cell may be luck, and telling two "
+        "kinds of network apart earns about 75. Correlations are taken within each resample, or sample of training "
+        "images, and averaged. In the cloud each resample is shifted to a common centre, the line follows the mean, "
+        "and hollow marks lie beyond the axes.",
         alt="A scorecard of ten measures against tests of what varies, and a scatter plot of test accuracy against "
         "the measure for the chosen cell.",
     )

@@ -25,22 +25,24 @@ function failure({ ending, epoch }, recipe) {
 }
 
 // The sentence under the figure. `copy` holds the rescaled copy's measurements, once they are ready.
-export function commentary(run, { running, beta, copy }, { recipe, target, images, presets }) {
+export function commentary(run, { running, beta, copy, runs }, { recipe, target, images, presets }) {
   const hint = presets.find(({ settings }) => alike(settings, run.settings) && settings.beta === beta)?.hint;
   const [now, method] = [run.history.at(-1), describe(run.settings, images.child.labels.length)];
   if (run.ending && run.ending !== "fitted") return failure(run, recipe);
   if (running && run.cleaned) return "Finishing with plain steps on the true images alone (the grey band).";
   if (running) return `Training by ${method}.${run.epoch > 600 ? " It is stuck or slow: you may want other settings." : ""}`;
+  if (!run.epoch) return `Not trained yet. Press Train for ${method}.`;
   if (beta !== 1 && !copy) return `Rescaling by ${beta}…`;
   if (beta !== 1) {
     const changed = copy.answers.filter((answer, n) => answer !== copy.original.answers[n]).length;
     const counted = `${changed} of its ${now.answers.length.toLocaleString("en")} test answers changed`;
     const moved = `Rescaled by ${beta}, the trace goes from ${brief(copy.original.trace)} to ${brief(copy.trace)}`;
-    return `${moved}, and ${counted}. ${(run.ending && hint) || ""}`;
+    const byUnits = meets(copy, target) && !meets(now, target) && "That reaches the corner only by a change of units. Can you get there at β = 1?";
+    return `${moved}, and ${counted}. ${(run.ending && (byUnits || hint)) || ""}`;
   }
-  if (!run.ending) return `${run.epoch ? `Paused at epoch ${run.epoch}` : "Ready"}. Press Train for ${method}.`;
+  if (!run.ending) return `Paused at epoch ${run.epoch}. Press Train for ${method}.`;
   const result = `a trace of ${brief(now.trace)} and ${percent(now.accuracy)} of new digits right`;
-  if (meets(now, target)) return `Challenge met! This network is flatter than an ordinary one, and it fails: ${result}.`;
+  if (meets(now, target)) return `Challenge met! This network is flatter than an ordinary one, and it fails: ${result}.${runs > 1 ? "" : " Press Ordinary to compare."}`;
   const challenge = `The challenge needs a trace under ${target.trace} and accuracy under ${percent(target.accuracy, 0)}.`;
   return `Finished, with ${result}. ${hint ?? challenge}`;
 }
@@ -181,7 +183,7 @@ async function render({ model, el }) {
       "Top eigenvalue": known(() => brief(now.top)),
       Margin: known(() => (+now.margin.toFixed(3) + 0).toFixed(3).replace("-", "−")),
     });
-    const words = commentary(run, { running, beta: settings().beta, copy }, data);
+    const words = commentary(run, { running, beta: settings().beta, copy, runs: runs.length }, data);
     if (message.textContent !== words) message.textContent = words; // a screen reader speaks each change
     playButton.textContent = running ? "Pause" : "Train";
     for (const [node, preset] of presets) node.setAttribute("aria-pressed", alike(preset.settings, settings(), [...TRAINING, "beta"]));

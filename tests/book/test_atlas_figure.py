@@ -58,6 +58,11 @@ def test_aligning_removes_the_offsets_of_resamples_and_keeps_the_gaps_between_gr
     assert found == [50 + 10 * network["group"] for network in networks]
 
 
+def test_the_line_through_two_clusters_that_overlap_is_nearly_level(run_js):
+    points = [[x, 100 * high] for x, high in enumerate([0, 1, 0, 1, 0, 1, 0, 1, 0, 1])]
+    assert run_js("atlas", "(m, points) => m.trend(points, 2)", points) == [[2, 40], [7, 60]]
+
+
 def test_every_card_shows_pythons_numbers(open_page):
     figure = open_page("verdicts").locator(".flat-atlas")
     for dataset in plots.DATASETS:

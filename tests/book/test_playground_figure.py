@@ -68,7 +68,7 @@ def test_an_ordinary_run_ends_where_pytorchs_does_and_rescaling_moves_only_its_c
     assert all(second[key] == first[key] for key in ("Loss", "Test accuracy", "Margin"))
 
     figure.get_by_role("slider", name="Seed").press("End")
-    says(figure, "Rescaled by 10")
+    says(figure, "Not trained yet")
     assert readouts(figure)["Test accuracy"] < 20
     figure.locator("canvas").nth(1).click(position=mark(figure, BLUE))
     says(figure, "Finished")
@@ -85,6 +85,7 @@ def test_a_link_from_another_page_trains_the_network_that_meets_the_challenge(op
     says(figure, "Training by SAM")
     expect(figure.get_by_role("button", name="Pause")).to_be_in_viewport()
     says(figure, "Challenge met")
+    says(figure, "Press Ordinary to compare")
     found = readouts(figure)
     assert found["Hessian trace"] < 15 and found["Test accuracy"] < 55 and found["Loss"] == 0.01
     assert mark(figure, ORANGE)
