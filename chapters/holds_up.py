@@ -149,9 +149,9 @@ def correlations(cohort):
     return cohort[measures].corrwith(cohort.test_accuracy, method="spearman")
 
 
-cells = ["dataset", "cell"]
+cells, used = ["dataset", "cell"], [*measures, "test_accuracy"]
 varied = pd.concat(
-    {v: t.groupby(cells).apply(correlations) for v, t in variants.items()}
+    {v: t.groupby(cells)[used].apply(correlations) for v, t in variants.items()}
 )
 typical = varied.groupby(level=0, sort=False).mean()
 

@@ -235,7 +235,8 @@ def confounding(rows):
     return pd.Series(found)
 
 
-confound = cells.groupby(["dataset", "resample"]).apply(confounding)
+used = ["hessian_trace", "parameter_norm", "points"]
+confound = cells.groupby(["dataset", "resample"])[used].apply(confounding)
 confound = confound.loc[list(plots.DATASETS)]
 
 # %% tags=["hide-input"]
