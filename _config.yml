@@ -12,6 +12,9 @@ execute:
 parse:
   myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath]
 
+html:
+  favicon: tools/static/favicon.svg
+
 repository:
   url: ""
 

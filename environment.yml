@@ -27,7 +27,7 @@ dependencies:
   # The book
   - jupyter-book>=1.0.4,<2
   - sphinx-book-theme>=1.2,<1.3
-  - jupytext>=1.16.4
+  - jupytext>=1.17
   - papermill>=2.6
   - psutil>=6
   - jupyterlab>=4.2

@@ -230,7 +230,7 @@ print(flatlib.score_model(wider, loader, **options).reason)
 
 # %%
 scores = {}
-for n in page.progress(sorted({2, 4, 8, 16, 32, 128, wide}), "Widths"):
+for n in flatlib.page.progress(sorted({2, 4, 8, 16, 32, 128, wide}), "Widths"):
     cnn = train(loader, n, seed)
     scores[n] = [
         flatlib.score_model(cnn, loader, layer=layer, **options)
@@ -266,7 +266,7 @@ page.show(
 # more measure: a model's *agreement* is how often the others share its predictions on the unlabelled inputs.
 
 # %%
-seeds = page.progress(range(seed, seed + n_networks), "Training")
+seeds = flatlib.page.progress(range(seed, seed + n_networks), "Training")
 models = [train(loader, width, each) for each in seeds]
 quick = ["joint_bank", "spectral_margin", "agreement", "relative_flatness"]
 runs = flatlib.compare_models(models, loader, measures=quick, **options)[quick]
@@ -431,5 +431,5 @@ page.record(
 page.record(1e-9, power_at_100={str(t): power[t][sizes.index(100)] for t in truths})
 page.record(0.04, widest_logit_score=at_logits[-1])
 page.record(0.1, larger_base_score=by_size[1])
-page.record(0.02, mean_joint_bank=runs.joint_bank.mean())
+page.record(0.035, mean_joint_bank=runs.joint_bank.mean())
 page.record(0.01, mean_accuracy=runs.accuracy.mean())

@@ -18,6 +18,8 @@ PREFIX = "/some/prefix"
 DESK = 1280
 PHONE = 360
 HEIGHT = 900
+# Without the last flag, each new window spends a second of processor time on an address bar that is never shown.
+_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup"]
 _READY = """async () => {
   await document.fonts.ready;
   await window.MathJax?.startup?.promise;
@@ -41,7 +43,7 @@ def chromium() -> Iterator[Browser]:
     if not (path := chromium_path()):
         raise BookError("Chromium was not found: put it on PATH, or set CHROMIUM to it")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+        browser = playwright.chromium.launch(executable_path=path, args=_FLAGS)
         try:
             yield browser
         finally:

@@ -101,7 +101,7 @@ def test_a_click_shows_that_cells_cloud_and_says_how_to_read_it(open_page, theme
 def test_the_list_turns_to_the_right_card_and_a_hole_is_explained(open_page):
     figure = open_page("verdicts").locator(".flat-atlas")
     figure.get_by_role("combobox", name="What varies").select_option(label="Stopping")
-    figure.get_by_role("combobox", name="Measure").select_option(label="Top eigenvalue")
+    figure.get_by_role("combobox", name="Measure").select_option("Top eigenvalue")
     expect_chosen(figure, "Top eigenvalue", "Stopping")
     expect(figure.get_by_role("button", name="Changes")).to_have_attribute("aria-pressed", "true")
     expect(figure.locator(".flat-message")).to_contain_text("never taken")

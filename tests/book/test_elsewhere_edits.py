@@ -4,6 +4,8 @@ import pytest
 
 from flatlib import data
 
+FEW_DRAWS = {"shared_seeds=False)": "shared_seeds=False, draws=20)"}  # a refusal comes after all the intervals
+
 
 def test_another_dataset_retrains_to_its_stored_networks(edited):
     run = edited("elsewhere", dataset="dna", change="Unchanged", resample=3, n_recomputed=3)
@@ -20,4 +22,4 @@ def test_another_dataset_retrains_to_its_stored_networks(edited):
     ],
 )
 def test_what_cannot_run_is_explained(edited, parameters, words):
-    assert words in edited("elsewhere", **parameters).refusal
+    assert words in edited("elsewhere", FEW_DRAWS, **parameters).refusal

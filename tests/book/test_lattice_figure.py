@@ -126,7 +126,7 @@ def test_clicks_keys_and_presets_move_the_list_and_the_readouts(open_page, width
         canvas.press(f"Arrow{key}")
         assert readouts(figure)["Statement"] == listed(figure) == expected
         assert picture(figure) != before
-    assert page.url == address
+    assert page.url.partition("?")[0] == address
 
     for preset in figure.locator(".flat-button").all():
         preset.click()

@@ -161,7 +161,7 @@ def test_the_keyboard_edits_from_no_points_to_the_most(open_page):
     for _ in range(14):
         canvas.press("Enter")
     expect(figure.get_by_role("button", name="Add")).to_be_disabled()
-    assert page.url == address
+    assert page.url.partition("?")[0] == address
 
 
 def test_the_narrow_gaps_head_meets_its_demands_on_the_page(open_page):

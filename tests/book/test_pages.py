@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from html import unescape
 from itertools import groupby
 from urllib.parse import unquote, urlsplit
 
@@ -9,7 +10,6 @@ import nbformat
 import pytest
 from bs4 import BeautifulSoup
 
-from tools.browser import PHONE
 from tools.chapters import ROOT, Chapter, all_chapters, code_cells
 from tools.pages import FOR_CONTRIBUTORS, every_page
 
@@ -24,10 +24,18 @@ BLANK = """(figure) => [...figure.querySelectorAll('canvas')].every((canvas) =>
   !canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data.some(Boolean))"""
 SETTLED = "() => new Promise((done) => setTimeout(() => requestAnimationFrame(() => requestAnimationFrame(done)), 200))"
 
+# The opening page's only live figure is the toy chapter's.
+LIVE = [f"chapters/{each.name}" for each in all_chapters()[1:] if "widgets" in each.source.read_text(encoding="utf-8")]
+
 
 @cache
 def parsed(path):
     return BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser")
+
+
+@cache
+def anchors(path):
+    return set(map(unescape, re.findall(r'<[^<>]*\sid="([^"]*)"', path.read_text(encoding="utf-8"))))
 
 
 def test_links_and_anchors_resolve(file):
@@ -37,7 +45,7 @@ def test_links_and_anchors_resolve(file):
         if link.scheme or node.name in ("use", "image"):
             continue
         target = (file.parent / unquote(link.path)).resolve() if link.path else file
-        if not target.is_file() or (link.fragment and not parsed(target).find(id=unquote(link.fragment))):
+        if not target.is_file() or (link.fragment and unquote(link.fragment) not in anchors(target)):
             broken.append(link.geturl())
     assert not broken
 
@@ -80,21 +88,6 @@ def test_a_chapter_downloads_as_a_notebook(file):
     assert sum(solution for solution, _ in runs) == len(parsed(file).select("details.flat-solution:not([open])"))
 
 
-def test_a_page_fits_a_phone_in_the_dark_theme(file, open_page):
-    page = open_page(file.stem, width=PHONE, theme="dark")
-    page.evaluate("document.querySelectorAll('article details').forEach((fold) => (fold.open = true))")
-    assert page.evaluate("document.documentElement.dataset.theme") == "dark"
-    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
-    assert page.locator("article .math:not(:has(mjx-container)), mjx-merror, mjx-mtext[style*=red]").count() == 0
-    for figure in page.locator(".flat-live").all():
-        assert not figure.evaluate(BLANK)
-        assert figure.evaluate("(figure) => figure.scrollWidth - figure.clientWidth") <= 1
-        assert figure.locator(".flat-caption").inner_text().strip()
-        assert figure.get_by_role("group").first.get_attribute("aria-label")
-    page.add_style_tag(content="body *:not(mjx-container *, svg *) { letter-spacing: 0.12em !important; }")
-    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE, "it would not fit with wider fonts"
-
-
 def look(figure):
     """The picture and the readouts, which must never be blank or show a failed calculation."""
     figure.evaluate(SETTLED)
@@ -104,6 +97,7 @@ def look(figure):
     return figure.evaluate(PICTURE), words
 
 
+@pytest.mark.parametrize("file", LIVE, indirect=True)
 def test_every_control_changes_its_figure_from_the_keyboard(file, open_page):
     page = open_page(file.stem)
     page.emulate_media(reduced_motion="reduce")  # so that a picture changes only when a control does
@@ -120,8 +114,11 @@ def test_every_control_changes_its_figure_from_the_keyboard(file, open_page):
                 views.append(look(figure))
             idle += [name[1]] * (views[0] == views[1])
             seen += views
-        for index in range(figure.locator("button").count()):
-            button = figure.locator("button").nth(index)
+        buttons = figure.locator(
+            "button:not([tabindex='-1'])"
+        )  # a scorecard's cells are one stop, and have their own test
+        for index in range(buttons.count()):
+            button = buttons.nth(index)
             if button.count() and button.is_visible() and button.is_enabled():
                 button.press("Enter")
                 seen.append(look(figure))

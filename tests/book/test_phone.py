@@ -2,8 +2,14 @@
 
 from playwright.sync_api import expect
 
+from tools.browser import PHONE
+
 SCREEN = {"width": 390, "height": 720, "touch": True}
 ROOM = 660  # the screen's height, less the bar at the top of a page
+WIDTH = "document.documentElement.scrollWidth"
+REDRAWN = "() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(done))))"
+PAINTED = """(figure) => [...figure.querySelectorAll('canvas')].some((canvas) =>
+  canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data.some(Boolean))"""
 SPAN = """(figure) => {
   const shown = (selector) => [...figure.querySelectorAll(selector)].filter((part) => part.checkVisibility());
   const controls = shown('.widget-slider, select, [type=checkbox], [type=range]');
@@ -27,14 +33,27 @@ HELD_FROM = """(handle, distance) => {
 }"""
 
 
-def test_a_live_figure_fits_the_screen_with_its_controls_and_the_page_never_scrolls_sideways(file, open_page):
-    page = open_page(file.stem, **SCREEN)
-    assert page.evaluate("document.documentElement.scrollWidth") <= SCREEN["width"]
-    for figure in page.locator(".flat-live").all():
+def test_a_page_fits_a_phone_and_each_live_figure_fits_its_screen_with_its_controls(file, open_page):
+    page = open_page(file.stem, **SCREEN, theme="dark")
+    figures = page.locator(".flat-live").all()
+    assert page.evaluate("document.documentElement.dataset.theme") == "dark"
+    assert page.evaluate(WIDTH) <= SCREEN["width"]
+    for figure in figures:
         assert figure.evaluate(SPAN) <= ROOM, figure.get_attribute("class")
         assert not figure.evaluate(CUT_LABELS)
+
+    page.set_viewport_size({"width": PHONE, "height": SCREEN["height"]})
     page.evaluate("document.querySelectorAll('article details').forEach((fold) => (fold.open = true))")
-    assert page.evaluate("document.documentElement.scrollWidth") <= SCREEN["width"]
+    page.evaluate(REDRAWN)
+    assert page.evaluate(WIDTH) <= PHONE
+    assert page.locator("article .math:not(:has(mjx-container)), mjx-merror, mjx-mtext[style*=red]").count() == 0
+    for figure in figures:
+        assert figure.evaluate(PAINTED)
+        assert figure.evaluate("(figure) => figure.scrollWidth - figure.clientWidth") <= 1
+        assert figure.locator(".flat-caption").inner_text().strip()
+        assert figure.get_by_role("group").first.get_attribute("aria-label")
+    page.add_style_tag(content="body *:not(mjx-container *, svg *) { letter-spacing: 0.12em !important; }")
+    assert page.evaluate(WIDTH) <= PHONE, "it would not fit with wider fonts"
 
 
 def test_the_contents_drawer_closes_on_the_section_chosen(open_page):

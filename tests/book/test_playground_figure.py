@@ -94,12 +94,13 @@ def test_a_link_from_another_page_trains_the_network_that_meets_the_challenge(op
     assert not address.fragment
 
 
-@pytest.mark.parametrize("key", playground.PRESETS)
-def test_each_link_in_the_text_presses_its_button(figure, key):
+def test_each_link_in_the_text_presses_its_button(figure):
     figure.page.evaluate("document.querySelectorAll('article details').forEach((fold) => (fold.open = true))")
-    figure.page.locator(f'article a[href="#playground-{key}"]').first.click()
-    expect(figure.get_by_role("button", name="Pause")).to_be_in_viewport(timeout=PATIENCE)
-    expect(figure.locator(".flat-presets [aria-pressed=true]")).to_have_text(playground.PRESETS[key][0])
+    for key, (name, _) in playground.PRESETS.items():
+        figure.page.locator(f'article a[href="#playground-{key}"]').first.click()
+        expect(figure.locator(".flat-presets [aria-pressed=true]")).to_have_text(name, timeout=PATIENCE)
+        expect(figure.get_by_role("button", name="Pause")).to_be_in_viewport(timeout=PATIENCE)
+        press(figure, "Reset")
 
 
 def test_a_pause_by_keyboard_holds_the_run_and_changes_nothing_and_reset_restores_the_start(figure):

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -52,16 +53,16 @@ def test_chapters_contents_and_baselines_correspond():
 
 def test_a_parameter_changes_what_a_chapter_finds():
     chapter = Chapter("bank")
-    small = recorded(execute(chapter.name, chapter.read(), {"n_networks": 10}))
+    small = recorded(execute(chapter.name, chapter.read(), {"n_networks": 3}))
     assert small
     assert differences(small, recorded(executed(chapter)))
 
 
-@pytest.mark.parametrize("name", ["toy", "weakness"])
-def test_light_chapters_load_neither_torch_nor_numba(name, tmp_path):
-    script = "import runpy, sys; runpy.run_path(sys.argv[1]); print(sorted({'torch', 'numba'} & set(sys.modules)))"
-    command = [sys.executable, "-c", script, Chapter(name).source]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+@pytest.mark.parametrize(("name", "size"), [("toy", "n_runs"), ("weakness", "n_vocabularies")])
+def test_light_chapters_load_neither_torch_nor_numba(name, size, tmp_path):
+    script = re.sub(rf"(?m)^{size} = \d+", f"{size} = 10", Chapter(name).source.read_text(encoding="utf-8"))
+    script += "import sys\nprint(sorted({'torch', 'numba'} & set(sys.modules)))"
+    done = subprocess.run([sys.executable], input=script, cwd=tmp_path, capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr
     assert done.stdout.splitlines()[-1] == "[]"
 

@@ -133,7 +133,7 @@ def test_pointer_and_keys_place_the_marker_and_turn_the_surface(figure):
     relief.drag_to(relief, source_position={"x": 100, "y": 100}, target_position={"x": 200, "y": 130})
     seen.append(pictures(figure))
     assert [len(set(panel)) for panel in zip(*seen, strict=True)] == [3, 1, 1]
-    assert figure.page.url.endswith("toy.html")
+    assert figure.page.url.partition("?")[0].endswith("toy.html")
 
 
 @pytest.mark.parametrize(("end", "width", "theme"), [("Home", 360, "dark"), ("End", 1280, "light")])

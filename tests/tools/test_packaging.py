@@ -98,7 +98,7 @@ def test_the_library_needs_no_book_tools(install, tmp_path):
 
 @pytest.mark.slow
 def test_a_downloaded_chapter_runs_against_an_install(install, tmp_path):
-    notebook = for_download(Chapter("rescaling"))
+    notebook = for_download(Chapter("weakness"))
     notebook.cells.append(nbformat.v4.new_code_cell("import flatlib; print(flatlib.__file__)"))
     nbformat.write(notebook, tmp_path / "in.ipynb")
     run(install / "bin/python", "-m", "papermill", "in.ipynb", "out.ipynb", cwd=tmp_path)

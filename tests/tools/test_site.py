@@ -193,7 +193,7 @@ def test_a_package_cannot_write_outside_its_folder(fetch_files):
 def test_the_api_page_lists_every_public_name_with_a_docstring():
     names = api.public_names()
     assert {"flatlib.score_bank", "flatlib.data.split", "flatlib.networks.train_cohort"} <= names.keys()
-    assert "flatlib.models.Measures" in names
+    assert "flatlib.Measures" in names
     assert not [name for name, value in names.items() if not value.__doc__]
     text = api.reference()
     assert not [name for name in flatlib.__all__ if f":: flatlib.{name}" not in text]
