@@ -14,6 +14,7 @@ from flatlib import resources
 from . import chapters, sizes, spread
 from .baselines import write_baseline
 from .chapters import ROOT, BookError, Chapter
+from .costs import table as cost_table
 
 
 def run(name: str, settings: list[str]) -> None:
@@ -92,11 +93,8 @@ def shots(name: str) -> None:
 
 
 def costs() -> None:
-    """Print each chapter's wall time and peak memory in its latest default run, as a Markdown table."""
-    print("| Chapter | Wall time (s) | Peak memory (MB) |\n|---|--:|--:|")
-    for chapter in chapters.all_chapters():
-        cost = chapters.executed(chapter).metadata.run
-        print(f"| `{chapter.name}` | {cost.seconds:.0f} | {cost.megabytes:.0f} |")
+    """Print each chapter's wall time, wait for a first figure and peak memory, as a Markdown table."""
+    print(cost_table(chapters.all_chapters()))
 
 
 def _check_limits() -> None:
