@@ -15,10 +15,11 @@ TEST_BYTES = 3000 * 2**20  # a test's process with a browser and a chapter
 TRAINER = "cohort"  # it keeps every core busy by itself, and others read the networks that it caches
 
 
-def workers(each: int) -> int:
-    """How many jobs that need ``each`` bytes can run at once."""
-    free = psutil.virtual_memory().available
-    return max(1, min(resources.usable_cores(), min(free, resources.memory_limit() or free) // each))
+def workers(each: int, *, spare: int = 0) -> int:
+    """How many jobs that need ``each`` bytes can run at once: one for each core and, given several, ``spare`` more."""
+    free, cores = psutil.virtual_memory().available, resources.usable_cores()
+    wanted = cores + spare if cores > 1 else 1
+    return max(1, min(wanted, min(free, resources.memory_limit() or free) // each))
 
 
 def run_all(chapters: list[Chapter]) -> None:

@@ -28,11 +28,14 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from playwright.sync_api import expect
 
 from flatlib.widgets.live import script
 from tools import browser as browsing
 from tools.chapters import ROOT, BookError, Chapter, code_cells, execute, failed_checks, recorded
 from tools.pages import every_page
+
+expect.set_options(timeout=30_000)  # other tests share the cores
 
 
 def pytest_collection_modifyitems(items):

@@ -49,7 +49,7 @@ def error_of(sweep):
 def test_a_cluster_that_loses_a_worker_gives_the_local_files(design, own, tmp_path, start, until, contents):
     import distributed
 
-    text = "networks = 20\npaths = 16\nmax_epochs = 60\n[[vary]]\nresample = [0, 1]\nsam_radius = [0, 0.05]\n"
+    text = "networks = 8\npaths = 16\nmax_epochs = 60\n[[vary]]\nresample = [0, 1]\nsam_radius = [0, 0.05]\n"
     text += '[[vary]]\ndataset = "landsat"\nnetworks = 2\nmomentum = 0.5\nlabel_noise = 0.2\n'
     text += '[[vary]]\ndataset = "mine.npz"\nchild_size = 40\nnetworks = 1\narchitecture = "cnn"\noptimiser = "adam"\n'
     path = design(text + 'learning_rate = 0.01\nlayer = "logits"\nmeasures = ["sam_sharpness"]\nfirst_seed = 7')

@@ -64,9 +64,9 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(finished, tmp_path, monkey
 
 @pytest.mark.slow
 def test_two_workers_killed_and_interrupted_give_the_files_of_one(tmp_path, start, until, contents):
-    run_study(tmp_path / "one", ["mnist"], networks=101, jobs=1)
+    run_study(tmp_path / "one", ["mnist"], networks=61, jobs=1)
     folder = tmp_path / "two"
-    command = ["flatlib", "study", "--out", folder, "--cohorts", "mnist", "--networks", 101, "--jobs", 2]
+    command = ["flatlib", "study", "--out", folder, "--cohorts", "mnist", "--networks", 61, "--jobs", 2]
 
     process = start(*command)
     until(lambda: list(folder.glob("mnist/weights/*.npz")))

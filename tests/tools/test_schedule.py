@@ -53,6 +53,12 @@ def test_the_cores_the_free_memory_and_a_containers_limit_each_bound_the_workers
     assert schedule.workers(2 * GIGABYTE) == count
 
 
+@pytest.mark.parametrize(("cores", "free", "count"), [(2, 64, 3), (2, 5, 2), (1, 64, 1)])
+def test_a_spare_worker_needs_memory_and_several_cores(monkeypatch, cores, free, count):
+    machine(monkeypatch, cores, free)
+    assert schedule.workers(2 * GIGABYTE, spare=1) == count
+
+
 @pytest.mark.slow
 def test_the_cohorts_go_first_the_quoting_pages_last_and_the_rest_together(tmp_path, monkeypatch):
     machine(monkeypatch, 2, 64)
