@@ -78,7 +78,7 @@ def path_figure(cohort: Cohort, seed: int) -> VBox:
             "labels": bank.labels,
             "orders": bank.orders,
             "names": data.CLASS_NAMES[cohort.protocol.dataset],
-            "pixels": base64.b64encode(np.round(255 * images).astype(np.uint8)).decode(),
+            "pixels": base64.b64encode(np.round(255 * images).astype(np.uint8).tobytes()).decode(),
         },
         {
             "step": slider("Demands made", min(length, first["possible"][path] + 1), 0, length, 1),
