@@ -732,8 +732,8 @@ page.record_p(0.3, q_comparators_mnist=q.mnist.drop("joint_bank").to_dict())
 steadier = ["hessian_trace", "spectral_margin", "parameter_norm"]
 page.record_p(1.9, q_comparators_fashion=q.fashion[steadier].to_dict())
 page.record_p(3.4, q_relative_flatness_fashion=q.fashion.relative_flatness)
-small_q = [*q.mnist.drop("parameter_norm"), *q.fashion[[*best_two, "parameter_norm"]]]
-page.record(0.025, small_q=small_q)  # a log scale is too lenient near the level
+# A log scale is too lenient near the level, so the firm passes are also held on a plain one.
+page.record(0.025, small_q=[*q.mnist.drop("parameter_norm"), *q.fashion[best_two]])
 page.record_p(1, random_label_p=control.p)
 page.record_p(0, natural_minus_random_p=flip.p)
 page.record(

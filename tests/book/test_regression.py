@@ -101,6 +101,15 @@ def test_the_main_claim_cannot_turn_unseen(dataset):
         assert differences(changed, baseline)
 
 
+@pytest.mark.parametrize("moved", [0.044, 0.06])  # as PyPI's PyTorch gives it, and across the level
+def test_the_q_value_of_a_close_call_may_reach_the_level(moved):
+    baseline = read_baseline(Chapter("stats"))
+    q = baseline["q_comparators_fashion"]["value"]["parameter_norm"]
+    changed = json.loads(json.dumps(baseline).replace(repr(q), repr(moved)))
+    assert changed != baseline
+    assert not differences(changed, baseline)
+
+
 BROKEN = """
 from functools import partial
 from flatlib import spectral_margin
