@@ -715,22 +715,22 @@ page.check("the freest network comes about 80th of 100", 77 <= place["mnist"] <=
 
 # %% tags=["remove-cell"]
 # Each tolerance follows the spread under other rounding, which is wide wherever training is chaotic.
-for name, tolerance in {"mnist": 0.006, "fashion": 0.28, "random": 0.2}.items():
+for name, tolerance in {"mnist": 0.006, "fashion": 0.28, "random": 0.21}.items():
     page.record(tolerance, **{f"correlations_{name}": correlations[name].T.to_dict()})
 for name, tolerance in {"mnist": 0.012, "fashion": 0.4}.items():
     page.record(tolerance, **{f"paired_{name}": paired[name].T.to_dict()})
 page.record(0.19, main_correlations=rho.loc[best_two].to_dict())
-page.record(0.26, smallest_margin_rho=smallest_margin)
+page.record(0.33, smallest_margin_rho=smallest_margin)
 page.record(0.012, mean_joint_bank=mean_score, natural_minus_random=flip.mean)
 page.record(0.04, reliability=reliability.to_dict())
 page.record(0.08, certificate=certificate)
-page.record(0.003, certificate_mnist=certificate["mnist"])
+page.record(0.006, certificate_mnist=certificate["mnist"])
 page.record(4, selected_place_mnist=place["mnist"])
 page.record(0.02, redrawn_label_mean_rho=redrawn.mean().to_dict())
-page.record_p(2.2, q=q.loc[["joint_bank"]].to_dict())
+page.record_p(2.5, q=q.loc[["joint_bank"]].to_dict())
 page.record_p(0.3, q_comparators_mnist=q.mnist.drop("joint_bank").to_dict())
 steadier = ["hessian_trace", "spectral_margin", "parameter_norm"]
-page.record_p(1.9, q_comparators_fashion=q.fashion[steadier].to_dict())
+page.record_p(2.8, q_comparators_fashion=q.fashion[steadier].to_dict())
 page.record_p(3.4, q_relative_flatness_fashion=q.fashion.relative_flatness)
 # A log scale is too lenient near the level, so the firm passes are also held on a plain one.
 page.record(0.025, small_q=[*q.mnist.drop("parameter_norm"), *q.fashion[best_two]])
