@@ -45,4 +45,4 @@ dependencies:
   - python-build>=1.2.2
   - hatchling>=1.27
   - pip:
-      - playwright>=1.49
+      - playwright>=1.60

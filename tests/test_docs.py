@@ -7,7 +7,7 @@ import pytest
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("error::UserWarning", "ignore:.* deprecated - use")  # older Matplotlibs, from pyparsing
+@pytest.mark.filterwarnings("error::UserWarning", "ignore:.* deprecated.* use")  # older Matplotlibs, from pyparsing
 @pytest.mark.parametrize("name", ["README.md", "docs/models.md"])
 def test_the_example_runs(name, tmp_path, monkeypatch):
     text = (Path(__file__).parents[1] / name).read_text(encoding="utf-8")

@@ -57,6 +57,7 @@ def test_the_visible_cells_run_when_pasted_into_a_script(site_folder, tmp_path):
     (tmp_path / "pasted.py").write_text(script, encoding="utf-8")
     done = subprocess.run([sys.executable, "pasted.py"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert not [line for line in done.stderr.splitlines() if line.strip() and "%|" not in line]  # only progress bars
+    lines = done.stderr.replace("\x1b[A", "").splitlines()  # a bar inside another moves the cursor up
+    assert not [line for line in lines if line.strip() and "%|" not in line]  # only progress bars
     assert all(re.search(rf"(?m)^{name} +-?\d", done.stdout) for name in flatlib.models.MEASURES)
     assert "Spearman correlation with accuracy in 3 rows" in done.stdout and (tmp_path / "spectrum.png").exists()
