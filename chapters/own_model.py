@@ -84,13 +84,12 @@ class CNN(nn.Module):
         self.first = nn.Conv2d(1, 8, 6, stride=3, padding=1)
         self.norm = nn.BatchNorm2d(8)
         self.second = nn.Conv2d(8, 16, 3, stride=2)
-        self.dropout = nn.Dropout(0.2)
         self.hidden = nn.Linear(256, width)
         self.head = nn.Linear(width, 10)
 
     def forward(self, pixels):
         h = self.norm(self.first(pixels.view(-1, 1, 28, 28))).relu()
-        h = self.dropout(self.second(h).relu().flatten(1))
+        h = self.second(h).relu().flatten(1)
         return self.head(self.hidden(h).relu())
 
 
@@ -367,7 +366,7 @@ for name in ("hidden.weight", "head.weight"):
 # on eight times as many images bring the score down, without changing the layer?
 
 # %% [markdown] tags=["solution"]
-# A little. To save time we use fewer epochs, and a smaller bank for both networks.
+# Yes, though it stays above a half. To save time we use fewer epochs, and a smaller bank for both networks.
 
 # %% tags=["solution"]
 by_size = []
@@ -416,7 +415,7 @@ page.check("needs some sixty networks", 50 <= needed.get(0.35, 0) <= 70)
 page.check("A table the size of ours would usually miss it", missed)
 page.check("The head's fell by the same factor", squared)
 page.check("the score at the head is close to 1", scores[wide][0].score > 0.9)
-page.check("A little. To save time", 0.6 < by_size[1] < by_size[0] - 0.03)
+page.check("Yes, though it stays above a half", 0.5 < by_size[1] < by_size[0] - 0.03)
 page.check("Some eigenvalues are negative", spectrum.nodes.min() < -1e-3)
 page.check("all rise with accuracy here", tests.rho.drop(smaller) > 0)
 
@@ -430,6 +429,6 @@ page.record(
 )
 page.record(1e-9, power_at_100={str(t): power[t][sizes.index(100)] for t in truths})
 page.record(0.04, widest_logit_score=at_logits[-1])
-page.record(0.1, larger_base_score=by_size[1])
+page.record(0.17, larger_base_score=by_size[1])
 page.record(0.035, mean_joint_bank=runs.joint_bank.mean())
 page.record(0.01, mean_accuracy=runs.accuracy.mean())

@@ -25,7 +25,7 @@ def test_other_parameters_and_constants_give_results_and_name_the_sentences_that
     assert not run.results["cured_by_larger_base"]
     assert list(run.results["networks_needed"]) == ["0.4"]
     assert "trained on 30 images" in run.text
-    assert {"A little. To save time", "more than ten times as large for the twin"} <= set(run.failed)
+    assert {"Yes, though it stays above a half", "more than ten times as large for the twin"} <= set(run.failed)
     assert "the first four measures agree on that" not in run.failed
 
 
