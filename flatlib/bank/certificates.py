@@ -79,7 +79,7 @@ def proves_feasible(points: Floats, labels: Ints, head: Floats) -> bool:
     return bool(least_margin(head @ points.T, labels) > ROUNDING * np.vdot(head, head) ** 0.5)
 
 
-def proves_infeasible(points: Floats, labels: Ints, conflict: Conflict) -> bool:
+def proves_infeasible(points: Floats, labels: Ints, conflict: Conflict, resolution: float = RESOLUTION) -> bool:
     """Whether the weights are a distribution over real constraints whose normals cancel to within the resolution."""
     own = labels[conflict.inputs]
     rivals = conflict.rivals
@@ -89,13 +89,13 @@ def proves_infeasible(points: Floats, labels: Ints, conflict: Conflict) -> bool:
         return False
     classes = np.arange(max(own.tolist() + rivals.tolist()) + 1)[:, None]
     total = np.subtract(own == classes, rivals == classes, dtype=float) * weights @ points[conflict.inputs]
-    return bool(np.vdot(total, total) <= RESOLUTION**2)
+    return bool(np.vdot(total, total) <= resolution**2)
 
 
-def certified(points: Floats, labels: Ints, answer: Answer) -> Answer:
+def certified(points: Floats, labels: Ints, answer: Answer, resolution: float = RESOLUTION) -> Answer:
     """The answer if it proves what it claims, and otherwise None."""
     if isinstance(answer, Conflict):
-        return answer if proves_infeasible(points, labels, answer) else None
+        return answer if proves_infeasible(points, labels, answer, resolution) else None
     return answer if answer is not None and proves_feasible(points, labels, answer) else None
 
 

@@ -3,12 +3,12 @@
 import numpy as np
 
 from ..checks import Floats, Ints
-from .certificates import RESOLUTION, least_margin
+from .certificates import least_margin
 
 
-def separates(points: Floats, labels: Ints, head: Floats) -> bool:
+def separates(points: Floats, labels: Ints, head: Floats, resolution: float) -> bool:
     """Whether the head's least margin is above the resolution, so that no conflict can exist."""
-    return bool(least_margin(head @ points.T, labels) > RESOLUTION * np.linalg.norm(head))
+    return bool(least_margin(head @ points.T, labels) > resolution * np.linalg.norm(head))
 
 
 def class_sums(points: Floats, labels: Ints, n_classes: int) -> Floats:

@@ -15,7 +15,8 @@ STEPS_PER_UNKNOWN = 100  # the iteration limit; a solve usually takes one or two
 class Driver:
     """Runs the kernel on the first points of one list, which is a fixed base followed by the current path."""
 
-    def __init__(self, n_base: int, n_inputs: int, n_classes: int, width: int) -> None:
+    def __init__(self, n_base: int, n_inputs: int, n_classes: int, width: int, resolution: float = RESOLUTION) -> None:
+        self.resolution = resolution
         self.n_base = n_base
         self.shape = (n_inputs, n_classes, width)
         self.warm = False
@@ -40,7 +41,7 @@ class Driver:
         steps_left = STEPS_PER_UNKNOWN * n_classes * width
         while status == kernel.PAUSED and steps_left > 0:
             steps = min(steps_left, int(WORK_PER_CALL / (active.basis.size + self.problem.points.size)) + 10)
-            status = kernel.advance(self.problem, n, active, RESOLUTION, steps)
+            status = kernel.advance(self.problem, n, active, self.resolution, steps)
             steps_left -= steps
         if n == self.n_base:
             self.warm = True
@@ -63,7 +64,7 @@ class Driver:
         at_once = affordable // (10 * self.shape[2]) + 1
         for first in range(0, len(trials), at_once):
             some = trials[first : first + at_once]
-            if kernel.screen(self.problem, some, pair, rows, active, RESOLUTION, steps) == kernel.CLASHED:
+            if kernel.screen(self.problem, some, pair, rows, active, self.resolution, steps) == kernel.CLASHED:
                 return _conflict(active)
         return None
 

@@ -15,7 +15,7 @@ import pulp
 from scipy import sparse
 
 from ..checks import Floats, Ints
-from .certificates import Answer, certified, weighted_conflict
+from .certificates import RESOLUTION, Answer, certified, weighted_conflict
 
 HIGHS_OPTIONS: dict[str, float] = {
     "primal_feasibility_tolerance": 1e-10,
@@ -41,14 +41,14 @@ def constraint_matrix(points: Floats, labels: Ints, n_classes: int) -> tuple[spa
     return sparse.csr_array((values.ravel(), places.ravel(), starts), (len(inputs), n_classes * width)), inputs, rivals
 
 
-def solve_program(points: Floats, labels: Ints, n_classes: int, solver: str) -> Answer:
+def solve_program(points: Floats, labels: Ints, n_classes: int, solver: str, resolution: float = RESOLUTION) -> Answer:
     """A checked conflict or head from ``"highs"`` or ``"pulp"``, or None if the solver gives neither."""
     matrix, inputs, rivals = constraint_matrix(points, labels, n_classes)
     solution = (_with_pulp if solver == "pulp" else _with_highs)(matrix)
     if solution is None:
         return None
     head, duals = solution
-    conflict = certified(points, labels, weighted_conflict(inputs, rivals, duals))
+    conflict = certified(points, labels, weighted_conflict(inputs, rivals, duals), resolution)
     return conflict or certified(points, labels, head.reshape(n_classes, -1))
 
 

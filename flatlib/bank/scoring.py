@@ -1,27 +1,29 @@
 """The joint bank score: the share of a bank's statements that are feasible together with the base."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..checks import Floats, Ints, Progress, as_indices, same_length
-from .certificates import Conflict, Verdict
+from .certificates import RESOLUTION, Conflict, Verdict
 from .feasibility import as_features
 from .paths import Bank, check_bank
 from .solvers import Solver, check_size, check_solver
 from .whitening import whiten
 
 CURES = {  # for those who have only features. With the model at hand, `score_model` tries a cure before giving it
-    "rounding": "Compute the features in float64, or keep only their leading principal components",
     "base": "Use only child inputs that the model classifies correctly",
     "all": "Score a narrower layer, such as the logits, on the child inputs that the model classifies correctly. If "
     "these are the logits, use more child inputs or higher orders",
     "none": "Use fewer child inputs or lower orders",
 }
-# The rounding that features of each type carry, relative to the largest. A sum in float32 gathers a few units of it.
-ROUNDING = {"bfloat16": 2.0**-8, "float16": 2.0**-11, "float32": 2.0**-21}
+NARROW_BLUR = 0.005  # about a hundredth of true margins lie within a quarter of this
+MOST_IN_DOUBT = 0.03  # the share of verdicts that may turn on the features' rounding
+
+Judged = tuple[NDArray[np.int8], Solver]
 
 
 class SaturationWarning(UserWarning):
@@ -84,7 +86,8 @@ def score_bank(
 
     .. math:: J_H = \frac{1}{|H|} \sum_{h \in H} \mathbf{1}[\text{base} \cup h \text{ is feasible}]
 
-    Feasibility is as in :func:`check_feasible`, so an invertible affine map of the features changes no verdict.
+    Feasibility is as in :func:`check_feasible`, so an invertible affine map of the features changes no verdict. A
+    direction that holds only the rounding of float32, float16 or bfloat16 does not count, whatever type is given.
 
     Parameters
     ----------
@@ -102,14 +105,13 @@ def score_bank(
     Raises
     ------
     ValueError
-        For bad input, or a problem above the size limit, before any work is done.
+        For bad input, or a problem above the size limit, before any work is done. Also for features that were
+        rounded so coarsely that the score cannot be known.
 
     Warns
     -----
     SaturationWarning
         When every statement is feasible, or none is.
-    UserWarning
-        When the features are in low precision, and some of their directions hold only rounding.
 
     Examples
     --------
@@ -127,8 +129,7 @@ def with_warning(score: BankScore, cure: str | None) -> BankScore:
     """Add the cure for a score's fault to its reason, and warn the caller's caller."""
     if cure:
         score = replace(score, reason=f"{score.reason}. {cure}")
-        saturated = score.verdicts.min() == score.verdicts.max() != Verdict.UNRESOLVED
-        warnings.warn(str(score.reason), SaturationWarning if saturated else UserWarning, stacklevel=3)
+        warnings.warn(str(score.reason), SaturationWarning, stacklevel=3)
     return score
 
 
@@ -150,33 +151,40 @@ def diagnose(
     labels = np.searchsorted(classes, labels)
     demands = np.searchsorted(classes, bank.labels)
     check_size("base_features with probe_features", len(base) + len(probes), base.shape[1], len(classes))
-    features = np.vstack([base, probes])
-    white = whiten(features)
+    white = whiten(base, probes)
     n = len(base)
     orders = np.array(bank.orders)
-    engine = Solver(white.points[:n], labels, len(classes), orders[-1], solver)
-    verdicts = np.zeros((len(demands), len(orders)), np.int8)
-    for path, (rows, demanded) in enumerate(zip(bank.probes[:, : orders[-1]], demands, strict=True)):
-        if not isinstance(engine.base, Conflict):
-            verdicts[path] = engine.judge_path(white.points[n + rows], demanded[: orders[-1]], n + orders)
-        if progress is not None:
-            progress(path + 1, len(demands))
-    precision = _precision(probe_features, features)
-    faint = int((white.clearances < ROUNDING.get(precision, 0)).sum())
+
+    def judge(resolution: float, tick: Progress) -> Judged:
+        engine = Solver(white.points[:n], labels, len(classes), orders[-1], solver, resolution)
+        verdicts = np.zeros((len(demands), len(orders)), np.int8)
+        for path, (rows, demanded) in enumerate(zip(bank.probes[:, : orders[-1]], demands, strict=True)):
+            if not isinstance(engine.base, Conflict):
+                verdicts[path] = engine.judge_path(white.points[n + rows], demanded[: orders[-1]], n + orders)
+            if tick is not None:
+                tick(path + 1, len(demands))
+        return verdicts, engine
+
+    verdicts, engine = _judge_through(white.blur, judge, progress)
     cause, reason = _explain(verdicts, engine, n, white.rank)
-    if faint and cause != "base":  # further directions cannot have made the base infeasible
-        cause = "rounding"
-        reason = (
-            f"{faint} of the features' {white.rank} directions are only {precision} rounding, which raises the score"
-        )
     return BankScore(verdicts, white.rank, reason), cause
 
 
-def _precision(given: ArrayLike, features: Floats) -> str:
-    """The type that the features were computed in. Those of float32 show it even after a conversion."""
-    name = str(getattr(given, "dtype", "")).removeprefix("torch.")
-    with np.errstate(over="ignore"):
-        return name if name in ROUNDING or (features != features.astype(np.float32)).any() else "float32"
+def _judge_through(blur: float, judge: Callable[[float, Progress], Judged], progress: Progress) -> Judged:
+    """Rounding lifts points off a common face, so a margin well within its blur does not count.
+
+    A wide blur hides true margins too. The features are then taken as they are, if that changes little, or refused.
+    """
+    coarse = judge(max(RESOLUTION, blur / 4), progress)
+    if blur / 4 <= RESOLUTION or (blur <= NARROW_BLUR and not isinstance(coarse[1].base, Conflict)):
+        return coarse
+    fine = judge(RESOLUTION, None)
+    if (doubt := np.mean(fine[0] != coarse[0])) > MOST_IN_DOUBT:
+        raise ValueError(
+            f"the features were rounded to so short a type that {doubt:.0%} of the verdicts depend on the rounding. "
+            "Compute and store them in float64, or give the model to score_model"
+        )
+    return fine
 
 
 def _checked(

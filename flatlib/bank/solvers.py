@@ -4,7 +4,7 @@ import numpy as np
 
 from ..checks import Floats, Ints
 from . import descent
-from .certificates import Answer, Conflict, Verdict, certified, trimmed
+from .certificates import RESOLUTION, Answer, Conflict, Verdict, certified, trimmed
 from .driver import Driver
 
 SOLVERS = ("auto", "highs", "pulp")
@@ -41,12 +41,15 @@ def check_size(name: str, n_inputs: int, n_features: int, n_classes: int) -> Non
 class Solver:
     """Decides one base, whose answer is ``base``, and then paths of up to ``longest`` probes that extend it."""
 
-    def __init__(self, points: Floats, labels: Ints, n_classes: int, longest: int, name: str) -> None:
+    def __init__(
+        self, points: Floats, labels: Ints, n_classes: int, longest: int, name: str, resolution: float = RESOLUTION
+    ) -> None:
         self.name = name
+        self.resolution = resolution
         self.n_classes = n_classes
         self.n_base = len(labels)
         width = points.shape[1]
-        self.driver = Driver(self.n_base, self.n_base + longest, n_classes, width)
+        self.driver = Driver(self.n_base, self.n_base + longest, n_classes, width, resolution)
         self.driver.load(0, points, labels)
         self.points = self.driver.problem.points
         self.labels = self.driver.problem.labels
@@ -92,23 +95,23 @@ class Solver:
             return self.head  # there is no constraint
         answer = self._try_descent(n) if self.unknowns >= WIDE else None
         if answer is None and self.name == "auto" and self.unknowns <= MAX_UNKNOWNS:
-            answer = certified(points, labels, self.driver.solve(n))
+            answer = certified(points, labels, self.driver.solve(n), self.resolution)
         if answer is None and self.unknowns <= MAX_UNKNOWNS:
             from .linear_programs import solve_program  # slow to import, and seldom needed
 
-            answer = solve_program(points, labels, self.n_classes, self.name)
+            answer = solve_program(points, labels, self.n_classes, self.name, self.resolution)
         return trimmed(points, labels, answer) if isinstance(answer, Conflict) else answer
 
     def _try_descent(self, n: int) -> Answer:
         points = self.points[:n]
         labels = self.labels[:n]
         head = descent.class_sums(points, labels, self.n_classes)
-        if descent.separates(points, labels, head):
+        if descent.separates(points, labels, head, self.resolution):
             return certified(points, labels, head)
         if self.name != "auto":
             return None
         head = descent.descend(points, labels, self.head if self.head.any() else head, DESCENT_STEPS)
-        if descent.separates(points, labels, head):
+        if descent.separates(points, labels, head, self.resolution):
             return certified(points, labels, head)
         short = descent.shortfalls(points, labels, head)
         worst = np.argsort(-short.max(axis=0), kind="stable")[:SUSPECTS]
@@ -116,7 +119,7 @@ class Solver:
 
     def _screen(self, trials: Ints) -> Conflict | None:
         conflict = self.driver.screen(trials) if self.name == "auto" and self.n_classes > 2 else None
-        return conflict if certified(self.points, self.labels, conflict) else None
+        return conflict if certified(self.points, self.labels, conflict, self.resolution) else None
 
     def _pair_trials(self, n: int, inputs: Ints, rivals: Ints) -> Ints:
         """The pairs of classes in these constraints, in order of first appearance."""
