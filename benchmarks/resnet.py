@@ -51,14 +51,18 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=32)
     parser.add_argument("--side", type=int, default=64, help="of each image, in pixels")
     parser.add_argument("--products", type=int, default=30, help="the trace's budget")
+    parser.add_argument("--repeats", type=int, default=3, help="turns of ours and plain, of which the quickest count")
     parser.add_argument("--float64", action="store_true", help="time the default precision too")
     given, table = parser.parse_args(), {}
     size = given.rows, given.side, given.products
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as fresh:
         for name in MEASURES:
             for dtype in [torch.float32, torch.float64][: 1 + given.float64]:
-                ours = fresh.submit(run, name, dtype, *size).result()
-                plain = fresh.submit(run, int(ours["products"]), None, *size).result()
+                turns = []
+                for _ in range(given.repeats):
+                    ours = fresh.submit(run, name, dtype, *size).result()
+                    turns.append((ours, fresh.submit(run, int(ours["products"]), None, *size).result()))
+                ours, plain = (min(side, key=lambda found: found["seconds"]) for side in zip(*turns, strict=True))
                 table[name, str(dtype)] = ours | {f"{key} ratio": ours[key] / plain[key] for key in list(ours)[1:]}
     print(pd.DataFrame(table).T.to_string(float_format="{:.2f}".format))
 

@@ -12,11 +12,13 @@ from .bank import Bank, BankScore, sample_bank
 from .bank.paths import check_bank
 from .bank.scoring import diagnose
 from .bank.solvers import check_size
+from .bank.whitening import whiten
 from .checks import Progress, Tick, as_indices, as_numbers
 from .measures.batches import Rows
+from .measures.costs import passes
 from .measures.head import read
 from .measures.outputs import UnsupportedModel
-from .measures.running import Options, running
+from .measures.running import Options, rehearsing, running
 
 TRIAL_PATHS = 16  # a cure that leaves some of these feasible and some not does so for the whole bank
 
@@ -39,9 +41,49 @@ class Problem:
     def right(self) -> Tensor:
         return self.logits[: len(self.labels)].argmax(1) == self.labels
 
+    @property
+    def blurred(self) -> bool:
+        features = self.features.to(self.precision).double().numpy()
+        white = whiten(features)
+        return white.rank < min(int(features.any(0).sum()), len(features) - 1) or white.blur > 1e-4
+
     def judge(self, progress: Progress = None) -> tuple[BankScore, str | None]:
         base, probes = self.features.to(self.precision).tensor_split([len(self.labels)])
         return diagnose(base[self.kept], self.labels[self.kept], probes, self.bank, progress=progress)
+
+
+def check_problem(
+    model: nn.Module,
+    sets: list[Rows],
+    head: str | nn.Module | None,
+    layer: str | None,
+    bank: Bank | None,
+    drop: ArrayLike,
+    **options: Unpack[Options],
+) -> tuple[list[int], Bank, Tensor]:
+    """The sets' sizes, the bank and the mask. A few rows of each set show most faults, and the size of the problem."""
+    sizes = []
+    present = set()
+    for rows in sets:
+        with rehearsing(model, rows, **options) as run:
+            if rows is sets[0]:
+                present = {label for batch in rows for label in run.classes(batch).tolist()}
+            width = next(read(run, [rows.sample(2)], head, layer)).features.shape[1]
+            sizes.append(sum(map(len, rows)))
+            n_classes = run.n_classes
+    bank = _bank_for(bank, sizes[-1], n_classes)
+    try:
+        check_size("the problem", sum(sizes), width, len({*present, *bank.labels.flat}))
+    except ValueError as error:
+        narrower = ', or layer="logits",' if n_classes < width else ""
+        raise UnsupportedModel(f"{error}: a sample of child_inputs{narrower} will do") from None
+    mask = torch.tensor(as_numbers(drop, "drop_mistakes"), dtype=torch.bool)
+    if mask.shape not in ((), (sizes[0],)):
+        raise ValueError(f"drop_mistakes must be True, False, or one of those for each of {sizes[0]} child inputs")
+    for rows, referring in [(sets[-1], "the bank"), (sets[0], "drop_mistakes")][: 1 + mask.ndim]:
+        if rows.shuffled:
+            raise ValueError(f"{rows.name} must keep one order, to which {referring} refers: turn off its shuffling")
+    return sizes, bank, mask
 
 
 def read_problem(
@@ -55,28 +97,10 @@ def read_problem(
     **options: Unpack[Options],
 ) -> Problem:
     """Run the model on the sets, whose first is labelled and whose last is the probes, unless they are too large."""
-    sizes = []
-    present = set()
-    for rows in sets:  # a few rows of each set show most faults, and the size of the problem
-        with running(model, rows, **options) as run:
-            if rows is sets[0]:
-                present = {label for batch in rows for label in run.classes(batch).tolist()}
-            width = next(read(run, [rows.first[:2]], head, layer)).features.shape[1]
-            sizes.append(sum(map(len, rows)))
-            n_classes = run.n_classes
-    bank = _bank_for(bank, sizes[-1], n_classes)
-    try:
-        check_size("the problem", sum(sizes), width, len({*present, *bank.labels.flat}))
-    except ValueError as error:
-        narrower = ', or layer="logits",' if n_classes < width else ""
-        raise UnsupportedModel(f"{error}: a sample of child_inputs{narrower} will do") from None
-    mask = torch.tensor(as_numbers(drop, "drop_mistakes"), dtype=torch.bool)
-    if mask.shape not in ((), (sizes[0],)):
-        raise ValueError(f"drop_mistakes must be True, False, or one of those for each of {sizes[0]} child inputs")
-
+    sizes, bank, mask = check_problem(model, sets, head, layer, bank, drop, **options)
     parts = []
     for rows, size in zip(sets, sizes, strict=True):
-        with running(model, rows, **options) as run:
+        with running(model, rows, passes=passes("joint_bank"), **options) as run:
             tick = stage(rows.name)
             done = 0
             for reading in read(run, rows, head, layer):

@@ -17,10 +17,14 @@ from .bank import Bank, BankScore
 from .bank.scoring import with_warning
 from .catalogue import TABLE, choose
 from .checks import Ints, Progress, Tick
-from .freedom import find_cure, read_problem
+from .freedom import check_problem, find_cure, read_problem
 from .measures.batches import Inputs, Rows, as_rows
+from .measures.costs import FEWEST, as_budget, forecast, passes
+from .measures.head import read
+from .measures.loans import weights_of
+from .measures.mlp import is_chain
 from .measures.outputs import UnsupportedModel
-from .measures.running import Options, running
+from .measures.running import Options, rehearsing, running
 from .progress import bar as progress_bar
 
 BAR_DELAY = 3.0  # seconds that a run may take before it shows a progress bar
@@ -73,7 +77,7 @@ def score_model(
         not saturate as the model gets wider. It is the paper's score only if there are fewer features than classes.
     child_inputs, child_labels, batch_size, dtype
         The labelled inputs that the model was trained on, or a sample of them, as for :func:`hessian_trace`. Features
-        are read again in float64 if some of their directions hold only float32's rounding.
+        are read again in float64 if float32's rounding could hide a direction or a margin.
     anchor_inputs, probe_inputs
         Two further sets of inputs, in any of the same forms. Their labels are not read. The anchors may be left out.
     drop_mistakes
@@ -98,21 +102,19 @@ def score_model(
     child = as_rows(child_inputs, child_labels, batch_size, "child_inputs")
     sets = [child, *_unlabelled(anchor_inputs, probe_inputs, batch_size).values()]
     with _stages(len(sets) + 1, progress is True) as stage:
-        for settings in (options, options | {"dtype": None}):
-            problem = read_problem(model, sets, head, layer, bank, drop_mistakes, stage, **settings)
-            score, cause = problem.judge(progress if callable(progress) else stage("bank"))
-            if cause != "rounding" or settings.get("dtype") != torch.float32:
-                break
-        if cause == "rounding":
-            return with_warning(score, "Use a device and a forward pass that allow float64")
+        reading = partial(read_problem, model, sets, head, layer, bank, drop_mistakes, stage)
+        problem = reading(**options)
+        if options.get("dtype") == torch.float32 and problem.blurred:
+            problem = reading(**options | {"dtype": None})
+        score, cause = problem.judge(progress if callable(progress) else stage("bank"))
         return with_warning(score, cause and find_cure(problem, score.lower))
 
 
 def _unlabelled(anchors: Inputs | None, probes: Inputs | None, batch_size: int | None) -> dict[str, Rows]:
-    """The sets that are given. Their rows must keep their order, since banks and other models refer to it."""
+    """The sets that are given."""
     empty = isinstance(anchors, torch.Tensor | np.ndarray | list | tuple) and not len(anchors)
     given = {"anchor_inputs": None if empty else anchors, "probe_inputs": probes}
-    return {name: as_rows(x, None, batch_size, name, ordered=True) for name, x in given.items() if x is not None}
+    return {name: as_rows(x, None, batch_size, name) for name, x in given.items() if x is not None}
 
 
 @contextmanager
@@ -200,6 +202,11 @@ def measure_model(
         ``hessian_trace_error`` and ``pac_bayes_error`` are standard errors. A measure that does not apply is left out,
         and the result's ``notes`` attribute, a dict, says why.
 
+    Raises
+    ------
+    ValueError
+        For a bad argument, before any measure is computed.
+
     Examples
     --------
     >>> model = nn.Linear(2, 2, bias=False)
@@ -210,21 +217,26 @@ def measure_model(
     joint_bank: it needs probe_inputs
     """
     chosen = _chosen(measures, options, together=False)
-    found = Measures()
     child = as_rows(child_inputs, child_labels, batch_size, "child_inputs")
-    if chosen != ["parameter_norm"]:
-        with suppress(UnsupportedModel), running(model, child, **_shared(options)) as run:
-            _ = run.sizes  # faults in the data are named before any long work
-    offered = {"anchor_inputs": anchor_inputs, "probe_inputs": probe_inputs, "head": head, "bank": bank, **options}
+    sets = _unlabelled(anchor_inputs, probe_inputs, batch_size)
+    _check_arguments(model, child, sets, chosen, head, bank, options)
+    given = {"head": head, "bank": bank, "batch_size": batch_size, **sets, **options}
+    return _measure(model, child, chosen, progress, given)
+
+
+def _measure(
+    model: nn.Module, child: Rows, chosen: list[str], progress: bool, options: Mapping[str, object]
+) -> Measures:
+    found = Measures()
     found.notes = {}
     with _stages(len(chosen), progress) as stage:
         for name in chosen:
             try:
                 if TABLE[name].together:
                     raise UnsupportedModel("it needs several models: use compare_models")
-                result = TABLE[name](
-                    model, child_inputs, child_labels, batch_size=batch_size, progress=stage(name), **offered
-                )
+                ours = str(TABLE[name].source).startswith("flatlib")  # another's function gets what the caller gave
+                inputs, labels = (child, None) if ours else child.given
+                result = TABLE[name](model, inputs, labels, progress=stage(name), **options)
             except UnsupportedModel as error:
                 found.notes[name] = str(error)
                 continue
@@ -238,10 +250,42 @@ def _chosen(measures: Sequence[str] | None, options: MeasureOptions, together: b
     known = list(MeasureOptions.__annotations__)
     if unknown := [key for key in options if key not in known]:
         raise TypeError(f"unknown option {unknown[0]!r}: the measures take {', '.join(known)}")
+    for key in FEWEST.keys() & options.keys():
+        as_budget(options.get(key), key)
     chosen = _usual(together) if measures is None else choose(measures)
     if not chosen:
         raise ValueError("measures must name at least one measure")
     return chosen
+
+
+def _check_arguments(
+    model: nn.Module,
+    child: Rows,
+    sets: dict[str, Rows],
+    chosen: list[str],
+    head: str | nn.Module | None,
+    bank: Bank | None,
+    options: MeasureOptions,
+    n_models: int = 1,
+) -> None:
+    """Raise now what any measure would raise later, and say what the work on so many such models will cost."""
+    shared = _shared(options)
+    with suppress(UnsupportedModel):
+        weights_of(model, shared["parameters"])
+    if chosen == ["parameter_norm"]:
+        return
+    if "joint_bank" in chosen and "probe_inputs" in sets:
+        with suppress(UnsupportedModel):
+            layer, drop = options.get("layer"), options.get("drop_mistakes", False)
+            check_problem(model, [child, *sets.values()], head, layer, bank, drop, **shared)
+    with suppress(UnsupportedModel), rehearsing(model, child, **shared) as run:
+        with suppress(UnsupportedModel):
+            if head is not None and "relative_flatness" in chosen:
+                next(read(run, [child.sample(2)], head))
+        estimated = [name for name in chosen if name != "hessian_trace" or not is_chain(run)]
+        forecast(run, n_models * sum(passes(name, **options) for name in estimated))
+        if not run.probabilities:
+            _ = run.objective
 
 
 def _shared(options: Options) -> Options:
@@ -295,18 +339,21 @@ def compare_models(
         raise ValueError("models must hold at least one torch.nn.Module, and nothing else")
     chosen = _chosen(measures, options, together=True)
     sets = _unlabelled(anchor_inputs, probe_inputs, batch_size)
+    child = as_rows(child_inputs, child_labels, batch_size, "child_inputs")
+    for name, model in named.items():
+        with _naming(name):
+            _check_arguments(model, child, sets, chosen, head, bank, options, len(named))
     if options.get("drop_mistakes") is True and "joint_bank" in chosen:
-        child_inputs = as_rows(child_inputs, child_labels, batch_size, "child_inputs", ordered=True)
-        wrong = _predictions(named, [child_inputs], _shared(options), mistakes=True)
+        wrong = _predictions(named, [child], _shared(options), mistakes=True)
         options["drop_mistakes"] = (wrong == 1).any(0) if (wrong >= 0).any() else True
-    measure = partial(measure_model, measures=chosen, head=head, bank=bank, batch_size=batch_size, progress=progress)
-    data = (child_inputs, child_labels, sets.get("anchor_inputs"), sets.get("probe_inputs"))
+        child.shuffled = False  # the mask follows the order in which the rows are read
+    given = {"head": head, "bank": bank, "batch_size": batch_size, **sets, **options}
     rows = []
     with _stages(len(named), progress) as stage:
         for name, model in named.items():
             stage(f"model {name!r}")
             with _naming(name):
-                rows.append(measure(model, *data, **options))
+                rows.append(_measure(model, child, chosen, progress, given))
     for column in (name for name in chosen if TABLE[name].together):
         values = TABLE[column].function(_predictions(named, list(sets.values()), _shared(options)))
         for found, value in zip(rows, values, strict=True):

@@ -1,5 +1,6 @@
 """The Python that the README and the page on models show runs as it stands."""
 
+import os
 import re
 from pathlib import Path
 
@@ -11,7 +12,14 @@ import pytest
 @pytest.mark.parametrize("name", ["README.md", "docs/models.md"])
 def test_the_example_runs(name, tmp_path, monkeypatch):
     text = (Path(__file__).parents[1] / name).read_text(encoding="utf-8")
-    (example,) = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
     monkeypatch.chdir(tmp_path)
-    exec(example, names := {})
-    assert "model" in names
+    examples = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    assert examples
+    for example in examples:
+        try:
+            exec(example, names := {})
+        except OSError as error:
+            if os.environ.get("CI") or "from_pretrained" not in example:
+                raise
+            pytest.skip(f"the pretrained model could not be fetched: {error}")
+        assert "model" in names

@@ -69,16 +69,32 @@ def test_compared_models_drop_the_same_mistakes():
     ]
 
 
-def test_directions_that_are_only_float32_rounding_are_named():
+def test_directions_that_are_only_float32_rounding_do_not_count():
     model, child, labels, anchors, probes = problem(3)
     wide = nn.Sequential(*model[:2], nn.Linear(3, 60), nn.Linear(60, 3))
     wide[2].bias.data += 3000
     wide[3].bias.data -= wide(child).mean(0).detach()
     labels = wide(child).argmax(1)
     true = score_bank(head_features(wide, child), labels, head_features(wide, probes), BANK)
-    with pytest.warns(UserWarning, match="only float32 rounding.*in float64"):
-        rounded = score_bank(wide[:3](child), labels, wide[:3](probes), BANK)
-    assert true.feature_rank == 3 and true.score < rounded.score
+    rounded = score_bank(wide[:3](child), labels, wide[:3](probes), BANK)
+    assert true.feature_rank == rounded.feature_rank == 3 and rounded.score == pytest.approx(true.score, abs=0.02)
+
+
+def test_a_mask_and_a_bank_follow_the_rows_of_a_shuffled_loader_or_refuse_it():
+    model, child, labels, anchors, probes = problem(5, mistakes=3)
+    options = {"bank": BANK, "drop_mistakes": torch.arange(30) < 3}
+    expected = score_model(model, child[3:], labels[3:], anchors, probes, bank=BANK).verdicts
+    loaders = [DataLoader(rows, 7, shuffle=True) for rows in (TensorDataset(child, labels), anchors, probes)]
+    assert np.array_equal(score_model(model, loaders[0], None, *loaders[1:], **options).verdicts, expected)
+    wrapped = [type("Own", (), {"__iter__": lambda _, each=each: iter(each)})() for each in loaders]
+    with pytest.raises(ValueError, match="child_inputs must keep one order, to which drop_mistakes refers"):
+        score_model(model, wrapped[0], None, anchors, probes, **options)
+    with pytest.raises(ValueError, match="probe_inputs must keep one order"):
+        score_model(model, child, labels, anchors, wrapped[2], **options)
+    table = compare_models(
+        [model], wrapped[0], None, wrapped[1], probes, bank=BANK, drop_mistakes=True, measures="joint_bank"
+    )
+    assert table.joint_bank[0] == expected.mean()
 
 
 @pytest.mark.parametrize("width", [1, 40])

@@ -1,4 +1,7 @@
 import json
+import warnings
+from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +12,7 @@ from torch import nn
 
 import flatlib
 from flatlib import Bank, SaturationWarning, compare_models, measure_model, models, sample_bank, score_bank, score_model
+from flatlib.measures import costs
 from tests.measures.zoo import case, in_double, mlp, state
 
 BANK = sample_bank(16, 3, n_paths=12, orders=(1, 2, 4))
@@ -97,6 +101,61 @@ def test_bad_input_is_named(function, change, message):
     names = ("model", "child_inputs", "child_labels", "anchor_inputs", "probe_inputs")
     with pytest.raises(ValueError, match=message):
         function(**dict(zip(names, problem("tanh"), strict=True)) | change)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"products": 3},
+        {"steps": 0},
+        {"draws": 1.5},
+        {"seed": -1},
+        {"head": "fc"},
+        {"layer": "fc"},
+        {"bank": sample_bank(16, 10)},
+        {"drop_mistakes": [True]},
+        {"parameters": "fc"},
+        {"dtype": torch.int8},
+        {"loss": "mse"},
+        {"probe_inputs": torch.ones(16, 5)},
+        {"child_labels": [0] * 39 + [3]},
+    ],
+    ids=lambda change: next(iter(change)),
+)
+@pytest.mark.parametrize("several", [False, True])
+def test_every_argument_is_checked_before_any_work(change, several):
+    model, *data = problem("tanh")
+    sizes = []
+    model.register_forward_pre_hook(lambda model, args: sizes.append(len(args[0])))
+    given = dict(zip(("child_inputs", "child_labels", "anchor_inputs", "probe_inputs"), data, strict=True)) | change
+    order = ["spectral_margin", "top_eigenvalue", "hessian_trace", "relative_flatness", "joint_bank"]
+    with pytest.raises(ValueError, match=next(iter(change))):
+        compare_models([model], measures=order, **given) if several else measure_model(model, measures=order, **given)
+    assert len(data[0]) not in sizes
+
+
+def test_a_bad_last_model_is_named_before_the_first_is_measured():
+    model, *data = problem("tanh")
+    sizes = []
+    model.register_forward_pre_hook(lambda model, args: sizes.append(len(args[0])))
+    with pytest.raises(ValueError, match=r"models\[1\]"):
+        compare_models([model, mlp(9, 3)], *data)
+    assert max(sizes) <= 4
+
+
+@pytest.mark.parametrize("function", [measure_model, flatlib.hessian_trace, flatlib.loss_landscape])
+def test_a_long_job_says_its_cost_once_and_before_the_work(function, monkeypatch):
+    model, inputs, labels = case("tanh", rows=600)
+    clock, calls = count(step=100), []  # each batch seems to take 100 seconds
+    monkeypatch.setattr(costs, "time", SimpleNamespace(perf_counter=lambda: next(clock)))
+    monkeypatch.setattr(costs, "SMALL", 0)
+    model.register_forward_pre_hook(lambda model, args: calls.append(len(args[0])))
+    with warnings.catch_warnings(action="error"), pytest.raises(UserWarning, match="83 weights on 600 rows.* minutes"):
+        function(model, inputs, labels)
+    assert sum(calls) < 600
+    with pytest.warns(UserWarning) as caught:
+        function(model, inputs[:20], labels[:20])
+    assert len(caught) == 1
 
 
 def test_progress_is_passed_on_and_can_interrupt():

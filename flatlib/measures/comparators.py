@@ -1,16 +1,21 @@
 """The measures that need no derivative of the network: its loss, its relative flatness and its size."""
 
 import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Unpack
 
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
+from torch.utils._pytree import tree_unflatten
 
-from .batches import Inputs
+from .batches import Batch, Inputs
 from .head import Reading, read
-from .outputs import UnsupportedModel, agree, finite
-from .running import Options, Run, Selection, running, weights_of
+from .loans import Selection, weights_of
+from .objective import Summed
+from .outputs import FAILURES, UnsupportedModel, agree, finite, unpacked
+from .running import Options, Run, running
 
 
 def train_loss(
@@ -21,7 +26,7 @@ def train_loss(
     batch_size: int | None = None,
     **options: Unpack[Options],
 ) -> float:
-    """The mean loss. The parameters are those of :func:`hessian_trace`."""
+    """The loss on all the rows. The parameters are those of :func:`hessian_trace`."""
     with running(model, inputs, labels, batch_size, **options) as run:
         return sum(finite(loss, "loss").item() for loss in run.losses())
 
@@ -47,8 +52,8 @@ def relative_flatness(
     model, head
         As for :func:`head_features`.
     inputs, labels, batch_size, loss, parameters, dtype
-        As for :func:`hessian_trace`, though only the head counts, whatever ``parameters`` says. With another ``loss``,
-        the sum over classes becomes :math:`\operatorname{tr}(W^\top H W)`, for its Hessian :math:`H` in the logits.
+        As for :func:`hessian_trace`, though only the head counts, whatever ``parameters`` says. With another loss it
+        is :math:`\sum_{c,k} \langle W[c], W[k]\rangle \operatorname{tr} H_{ck}`, for its Hessian's blocks in :math:`W`.
 
     Examples
     --------
@@ -60,7 +65,7 @@ def relative_flatness(
     (0.419974, 0.419974)
     """
     with running(model, inputs, labels, batch_size, **options) as run:
-        n_rows = sum(run.sizes)
+        _ = run.objective  # which checks the labels or the loss
         count = 0
         mean = squares = largest = torch.zeros((), dtype=torch.float64)
         for features in (reading.features for reading in read(run, run.rows, head)):  # moments, merged batch by batch
@@ -70,36 +75,77 @@ def relative_flatness(
             squares = squares + len(features) * (features.var(0, correction=0) + shift.square() * (1 - share))
             mean = mean + shift * share
             largest = largest.maximum(features.abs().amax(0))
-        scale = (squares / n_rows).sqrt()
+        scale = (squares / count).sqrt()
         live = scale > 16 * torch.finfo(run.dtype).eps * largest
+
+        def normalised(batches: Iterable[Batch]) -> Iterator[Reading]:
+            for each in read(run, batches, head):
+                features, weight = each.features[:, live] / scale[live], each.weight[:, live] * scale[live]
+                yield replace(each, features=features, weight=weight)
+
+        if run.usual:
+            return sum(map(_cross_entropy_flatness, normalised(run.rows))) / count
+        try:
+            return _any_flatness(run, normalised)
+        except FAILURES as error:
+            raise UnsupportedModel(f"loss must be a smooth function of the head's logits alone: {error}") from error
+
+
+def _cross_entropy_flatness(reading: Reading) -> float:
+    """The variance of W's rows under p comes from their distances, so that nothing cancels."""
+    p, weight = reading.logits.softmax(1), reading.weight
+    if len(weight) == 1:
+        weight = torch.cat([0 * weight, weight])
+    distances = torch.cdist(weight, weight, compute_mode="donot_use_mm_for_euclid_dist").square()
+    return float(reading.features.square().sum(1) @ (p @ distances * p).sum(1) / 2)
+
+
+def _any_flatness(run: Run, normalised: Callable[[Iterable[Batch]], Iterator[Reading]]) -> float:
+    """The caller's loss is applied to all the logits at once. A model's own is followed back to each batch's."""
+    first = next(normalised([run.rows.sample(2)]))
+    gram = first.weight @ first.weight.T
+    if run.loss is None and isinstance(run.objective, Summed):
+        if first.logged:
+            raise ValueError("a log-softmax lies between, so pass the model's loss as loss=")
         total = 0.0
-        for reading in read(run, run.rows, head):
-            curvature = _curvature(run, reading, reading.weight[:, live] * scale[live])
-            total += float((reading.features[:, live] / scale[live]).square().sum(1) @ curvature)
-    return total / n_rows
+        for batch, share in run.objective.batches():
+            (reading,) = normalised([batch])
+            run.model.requires_grad_()
+            output = run.output(batch, for_loss=True)
+            run.model.requires_grad_(False)
+            scores, lengths = run.scores(output, len(batch)), reading.features.square().sum(1)
+            total += _contract(share * run.loss_of(output, batch.labels), scores, gram, lengths, [reading])
+        return total
+    kept = [(each.affine, each.features.square().sum(1), each.batch.labels) for each in normalised(run.rows)]
+    affines, squares, targets = zip(*kept, strict=True)
+    affine, lengths = torch.cat(affines).to(run.device, run.dtype).requires_grad_(), torch.cat(squares)
+    labels = None if targets[0] is None else torch.cat(targets)
+    output = run.output(first.batch)
+    sample, (parts, plan) = run.scores(output, len(first.batch)), unpacked(output)
+    scores = (affine.log_softmax(1) if first.logged else affine).view(-1, *sample.shape[1:])
+    loss = run.loss_of(tree_unflatten([scores if part is sample else None for part in parts], plan), labels)
+    if not agree(loss.detach(), loss.new_tensor(run.value())):
+        raise ValueError("it reads more of the output")
+    return _contract(loss, affine, gram, lengths, normalised(run.rows))
 
 
-def _curvature(run: Run, reading: Reading, weight: Tensor) -> Tensor:
-    """tr(W^T H W) for each row, where H is the Hessian of its loss in the head's outputs."""
-    if run.loss is None:  # the variance of W's rows under p, from their distances, so that nothing cancels
-        p = reading.logits.softmax(1)
-        if len(weight) == 1:
-            weight = torch.cat([0 * weight, weight])
-        distances = torch.cdist(weight, weight, compute_mode="donot_use_mm_for_euclid_dist").square()
-        return (p @ distances * p).sum(1) / 2
-    batch = reading.batch
-    output = run.output(reading.batch)
-    affine = reading.affine.to(run.device, run.dtype).requires_grad_()
-    shape = run.scores(output, len(batch)).shape
-    try:
-        loss = run.loss_of((affine.log_softmax(1) if reading.logged else affine).view(shape), batch)
-        if not agree(loss.detach(), run.loss_of(output, batch)):
-            raise ValueError("it reads more of the output")
-        (slope,) = torch.autograd.grad(loss * len(batch), affine, create_graph=True)
-        columns = [torch.autograd.grad(column.sum(), affine, retain_graph=True)[0] for column in slope.T]
-    except (RuntimeError, TypeError, ValueError, LookupError, AttributeError) as error:
-        raise UnsupportedModel(f"loss must be a smooth function of a tensor of logits alone: {error}") from error
-    return torch.einsum("cik,ck->i", torch.stack(columns).cpu().double(), weight @ weight.T)
+def _contract(loss: Tensor, logits: Tensor, gram: Tensor, lengths: Tensor, readings: Iterable[Reading]) -> float:
+    """The sum of <φ_i, φ_j> <W_c, W_k> d²L / dz_ic dz_jk. Only a loss that couples rows needs more than |φ_i|²."""
+    (slope,) = torch.autograd.grad(loss, logits, create_graph=True)
+
+    def bent(rows: Tensor) -> Tensor:
+        """For each row j, the sum over i, c and k of ``rows[i]`` <W_c, W_k> d²L / dz_ic dz_jk."""
+        factors = (torch.outer(rows, unit).to(slope).view(slope.shape) for unit in torch.eye(len(gram)))
+        columns = (torch.autograd.grad(slope, logits, factor, retain_graph=True)[0] for factor in factors)
+        return sum(each.reshape(len(rows), -1).cpu().double() @ row for each, row in zip(columns, gram, strict=True))
+
+    if not slope.requires_grad:
+        return 0.0
+    mixed = torch.rand(len(lengths), generator=torch.Generator().manual_seed(0), dtype=torch.float64) + 1
+    alone = bent(torch.ones_like(lengths))
+    if (bent(mixed) / mixed - alone).abs().max() <= 1000 * torch.finfo(slope.dtype).eps * alone.abs().max():
+        return float(lengths @ alone)
+    return sum(float(feature @ bent(feature)) for feature in torch.cat([each.features for each in readings]).T)
 
 
 def parameter_norm(model: nn.Module, *, parameters: Selection = None) -> float:

@@ -11,13 +11,15 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from ..checks import Progress, as_count
+from ..checks import Progress
 from .batches import Inputs, as_rows
-from .derivatives import Hessian, differentiating, signs
-from .lanczos import dot, largest
-from .mlp import exact_trace
+from .costs import PRODUCTS, as_budget, passes
+from .derivatives import Hessian, differentiable, differentiating
+from .directions import signs
+from .lanczos import largest
+from .mlp import exact_trace, is_chain
 from .outputs import UnsupportedModel
-from .running import Options, running
+from .running import Options, rehearsing
 
 SKETCH_VALUES = 2**24  # the most numbers to hold in the sharpest directions
 FEWEST_DRAWS = 10  # with fewer random vectors, their spread says too little for a standard error
@@ -47,13 +49,13 @@ def hessian_trace(
     inputs: Inputs,
     labels: ArrayLike | None = None,
     *,
-    products: int = 100,
+    products: int = PRODUCTS,
     seed: int = 0,
     batch_size: int | None = None,
     progress: Progress = None,
     **options: Unpack[Options],
 ) -> Estimate:
-    r"""The trace of the Hessian of the mean loss.
+    r"""The trace of the Hessian of the loss on all the rows.
 
     For cross-entropy on a chain of ``Linear`` and ReLU layers it is exact. With :math:`p` the softmax, :math:`a_l` the
     input of layer :math:`l` and :math:`J_l` the Jacobian of the logits with respect to that layer's output,
@@ -73,18 +75,19 @@ def hessian_trace(
     model
         It runs on its own device in evaluation mode, and is left as it was.
     inputs
-        A row for each input; a mapping of such arrays, for ``model(**batch)``; or a ``DataLoader`` or ``Dataset``.
+        A row for each input; a mapping of such arrays, for ``model(**batch)``; a ``Dataset``; or a loader.
     labels
         A class for each input, a row of probabilities, or the targets of ``loss``. A loader gives its own.
     products, seed
         An estimate's budget of Hessian-vector products, each costing about two gradients, and the seed of its vectors.
         Under about 20 products the standard error is unknown, and is given as infinity.
     batch_size
-        The most inputs to run at once. By default 256, or fewer when each is large.
+        The most inputs to run at once. By default 256, or fewer when their activations are large.
     progress
         Called as ``progress(done, total)`` during an estimate.
     loss
-        A function of ``(outputs, targets)`` that gives a batch's mean loss. By default, cross-entropy.
+        A function of ``(outputs, targets)``, which counts as applied to all the rows at once. By default the loss that
+        the model returns, or else the mean cross-entropy.
     parameters
         Names of the parameters or modules that may move, or ``"trainable"``. By default all, frozen ones too.
     dtype
@@ -102,15 +105,16 @@ def hessian_trace(
     >>> round(hessian_trace(model, [[3.0, 4.0]], [0], parameters=["bias"]), 9)
     0.5
     """
-    products = as_count(products, "products", least=4)
-    seed = as_count(seed, "seed", least=0)
-    rows = as_rows(inputs, labels, batch_size)
-    if options.get("loss") is None:
-        with running(model, rows, **options) as run, suppress(UnsupportedModel):
-            return Estimate(exact_trace(run))
-        del run  # and its copies of the weights
-    with differentiating(model, rows, order=2, **options) as run:
-        return _estimate(Hessian(run, progress, products), products, seed)
+    products = as_budget(products, "products")
+    seed = as_budget(seed, "seed")
+    with rehearsing(model, as_rows(inputs, labels, batch_size), moving=True, **options) as run:
+        exact = is_chain(run)
+        run.confirm(0 if exact else passes("hessian_trace", products=products))
+        with suppress(UnsupportedModel):  # later rows may take another path
+            if exact:
+                return Estimate(exact_trace(run))
+        with differentiable(run, order=2):
+            return _estimate(Hessian(run, progress, products), products, seed)
 
 
 def _estimate(hessian: Hessian, products: int, seed: int) -> Estimate:
@@ -121,24 +125,17 @@ def _estimate(hessian: Hessian, products: int, seed: int) -> Estimate:
         diagonal = hessian.dense().diag()
         return Estimate(diagonal.sum().item(), rounding * diagonal.abs().sum().item())
     rank = min(products // 4, SKETCH_VALUES // size)
+    room = hessian.like.new_empty(size)  # for each random vector in turn
 
     def draws(number: int, stream: int) -> Iterator[Tensor]:
         rng = np.random.default_rng([seed, stream])
-        return (signs(size, rng, hessian.like) for _ in range(number))
+        return (signs(size, rng, hessian.like, room) for _ in range(number))
 
     def sharpest_then_rest() -> Iterator[Tensor]:
         return chain(basis, (v.addmv_(basis.T, basis @ v, alpha=-1) for v in draws(products - 2 * rank, 1)))
 
-    basis = hessian.like.new_zeros(rank, size)
-    curvatures = np.zeros(products - rank)
-    if rank:
-        for index, vector, product in hessian.shares(lambda: draws(rank, 0)):
-            basis[index] += product
-            del vector, product
-    basis = torch.linalg.qr(basis.T).Q.T
-    for index, vector, product in hessian.shares(sharpest_then_rest):
-        curvatures[index] += dot(vector, product)
-        del vector, product  # before the next are made
+    basis = torch.linalg.qr(hessian.times(lambda: draws(rank, 0), rank).T).Q.T
+    curvatures = hessian.along(sharpest_then_rest, products - rank)
     rest = curvatures[rank:]
     error = rest.std(ddof=1) / math.sqrt(len(rest)) if len(rest) >= FEWEST_DRAWS else math.inf
     return Estimate(curvatures[:rank].sum() + rest.mean(), math.hypot(error, rounding * np.abs(curvatures).max()))
@@ -154,7 +151,7 @@ def top_eigenvalue(
     progress: Progress = None,
     **options: Unpack[Options],
 ) -> float:
-    r"""The largest eigenvalue of the Hessian of the mean loss: the curvature in the sharpest direction.
+    r"""The largest eigenvalue of the Hessian of the loss: the curvature in the sharpest direction.
 
     .. math:: \lambda_{\max} = \max_{|v|=1} v^\top \nabla^2 L\, v
 
@@ -180,7 +177,7 @@ def top_eigenvalue(
     >>> round(top_eigenvalue(model, [[3.0, 4.0]], [0]), 6)
     13.0
     """
-    seed = as_count(seed, "seed", least=0)
-    with differentiating(model, inputs, labels, batch_size, order=2, **options) as run:
+    seed = as_budget(seed, "seed")
+    with differentiating(model, inputs, labels, batch_size, passes=passes("top_eigenvalue"), **options) as run:
         hessian = Hessian(run, progress, USUAL_PRODUCTS)
         return largest(hessian, hessian.size, hessian.like, seed)

@@ -1,32 +1,31 @@
-"""Gradients of the loss and products with its Hessian, from an autograd that is first checked against differences."""
+"""Gradients of the objective and products with its Hessian, from an autograd that is first checked on every row."""
 
-import math
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.autograd.function import BackwardCFunction
-from torch.autograd.graph import get_gradient_edge
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from ..checks import Progress
-from .batches import Batch, Inputs, as_rows
-from .outputs import UnsupportedModel, finite, history, named_parts
-from .running import Options, Run, check_loss, running
+from ..checks import Floats, Progress
+from .batches import Batch, Inputs
+from .directions import Direction, signs
+from .forward import CURE, flat, gradient
+from .lanczos import dot
+from .objective import Vectors
+from .outputs import FAILURES, UnsupportedModel, finite, history, named_parts, sources
+from .running import Options, Run, running
+
+__all__ = ["Hessian", "differentiable", "differentiating", "flat", "gradient"]
 
 NUDGE = 1e-3  # of each tensor's size. It moves the check off kinks, where a network with zero biases can sit
-STEPS = (1e-9, 1e-8, 1e-10)  # a sound model may cross a kink at one step, and an unsound one fails at all
+STEPS = (1e-9, 1e-8, 1e-10, 1e-10)  # a sound model may cross a kink at one step, and an unsound one fails at all
 TOLERANCE = 1e-4
-CURE = (
-    "Remove any no_grad or detach from it, give checkpoints use_reentrant=False, write custom Functions as ordinary "
-    "operations, or pass parameters= to leave out those before the fault"
-)
 
 
 @contextmanager
@@ -37,57 +36,37 @@ def differentiating(
     batch_size: int | None = None,
     *,
     order: int = 2,
+    passes: float = 0,
     **options: Unpack[Options],
 ) -> Iterator[Run]:
-    """A run whose chosen weights have gradients, once derivatives up to ``order`` have been checked on a few rows."""
-    rows = as_rows(inputs, labels, batch_size)
-    with running(model, rows, **options | {"dtype": None}) as trial, _unfrozen(trial):  # type: ignore[arg-type]
-        _check(trial, rows.first[: 8 if rows.first.row_size < 2**10 else 2], order)
-    del trial  # and its copies of the weights
-    with running(model, rows, **options) as run, _unfrozen(run):
+    """A run whose chosen weights have gradients, once derivatives up to ``order`` have been checked."""
+    with (
+        running(model, inputs, labels, batch_size, passes=passes, moving=True, **options) as run,
+        differentiable(run, order),
+    ):
         yield run
 
 
 @contextmanager
-def _unfrozen(run: Run) -> Iterator[None]:
+def differentiable(run: Run, order: int) -> Iterator[None]:
+    """Check derivatives on all the rows, in float64.
+
+    A second derivative in float64 costs ten in float32. So a run in float32 has it checked on two rows, unless some
+    value leaves autograd's graph: only then can one operation's be true for some rows and false for others.
+    """
+    objective, quick = run.objective, run.dtype != torch.float64
     for weight in run.chosen.values():
         weight.requires_grad_()
+    rng = np.random.default_rng(0)
     with sdpa_kernel(SDPBackend.MATH):  # the other attention kernels have no second derivative
+        with run.aside():
+            Direction(run.chosen.values(), rng).move(NUDGE)
+            if quick:
+                _check_few(run, order, rng)
+            for batch, loss in objective.locals():
+                for part in batch.split(-(-len(batch) // 2)) if quick and run.usual else [batch]:  # to save memory
+                    _check(run, _probe(run, part, None if run.usual else loss, rng), order, rng, quick)
         yield
-
-
-def backward(run: Run, values: Sequence[Tensor], factors: Sequence[Tensor], **options: bool) -> list[Tensor | None]:
-    """The gradient of the values' dot product with the factors, for each chosen weight. None where there is none."""
-    live = [(value, factor) for value, factor in zip(values, factors, strict=True) if value.requires_grad]
-    if not live:
-        return [None] * len(run.chosen)
-    # Given edges in place of tensors, autograd leaves our operations on while a checkpoint runs its part again.
-    ends: Any = [get_gradient_edge(value) for value, _ in live]  # PyTorch's annotations do not allow edges here
-    starts = [get_gradient_edge(weight) for weight in run.chosen.values()]
-    try:
-        with run.operations:
-            return list(torch.autograd.grad(ends, starts, [factor for _, factor in live], allow_unused=True, **options))
-    except RuntimeError as error:
-        cause = str(error).splitlines()[0]
-        cure = "Use a smaller batch_size" if "memory" in cause else CURE
-        raise UnsupportedModel(f"model's derivatives cannot be computed: {cause.rstrip('.')}. {cure}") from error
-
-
-def gradient(run: Run, loss: Tensor, **options: bool) -> list[Tensor]:
-    return _filled(run, backward(run, [loss], [torch.ones_like(loss)], **options))
-
-
-def flat(parts: Iterable[Tensor]) -> Tensor:
-    return torch.cat([part.reshape(-1) for part in parts])
-
-
-def _filled(run: Run, parts: list[Tensor | None]) -> list[Tensor]:
-    return [torch.zeros_like(w) if part is None else part for w, part in zip(run.chosen.values(), parts, strict=True)]
-
-
-def signs(size: int, rng: np.random.Generator, like: Tensor) -> Tensor:
-    """Random signs, which are the same on every device and in every precision."""
-    return torch.from_numpy(rng.integers(2, size=size, dtype=np.int8)).to(like).mul_(2).sub_(1)
 
 
 class Hessian:
@@ -102,113 +81,99 @@ class Hessian:
         self.size = sum(weight.numel() for weight in run.chosen.values())
         self.like = torch.empty(0, dtype=run.dtype, device=run.device)
         self.steps = count(1)
-        self.total = most * len(run.sizes)
-        self.kept = list(self._slopes()) if len(run.sizes) == 1 else []
+        self.total = most * self.run.objective.n_batches
 
-    def _slopes(self) -> Iterator[list[Tensor]]:
-        return map(lambda loss: gradient(self.run, loss, create_graph=True), self.run.losses())
+    def _shares(self, vectors: Vectors) -> Iterator[tuple[int, Tensor, list[Tensor]]]:
+        for index, vector, parts, step in self.run.objective.products(vectors):
+            yield index, vector, parts
+            del vector, parts  # before the next are made
+            if self.progress and step:
+                self.progress(min(next(self.steps), self.total), self.total)
 
-    def shares(self, vectors: Callable[[], Iterable[Tensor]]) -> Iterator[tuple[int, Tensor, Tensor]]:
-        """Each batch's share of each vector's product. A batch's gradient is built once, for all the vectors."""
-        for slope in self.kept or self._slopes():
-            for index, vector in enumerate(vectors()):
-                product = flat(_filled(self.run, backward(self.run, slope, self.run.split(vector), retain_graph=True)))
-                yield index, vector, finite(product, "Hessian")
-                del vector, product  # before the next are made
-                if self.progress:
-                    self.progress(min(next(self.steps), self.total), self.total)
-            del slope  # before the next batch's graph is built
+    def times(self, vectors: Vectors, number: int) -> Tensor:
+        """The products with so many vectors, as rows."""
+        products = self.like.new_zeros(number, self.size)
+        for index, _, parts in self._shares(vectors) if number else ():
+            for total, part in zip(self.run.split(products[index]), parts, strict=True):
+                total += part
+            parts.clear()
+        return finite(products, "Hessian")
+
+    def along(self, vectors: Vectors, number: int) -> Floats:
+        """The curvature v'Hv along each of so many vectors."""
+        curvatures = torch.zeros(number, dtype=torch.float64)
+        for index, vector, parts in self._shares(vectors):
+            curvatures[index] += sum(map(dot, self.run.split(vector), parts))
+            parts.clear()
+        return finite(curvatures, "Hessian").numpy()
 
     def __call__(self, vector: Tensor) -> Tensor:
-        shares = (product for _, _, product in self.shares(lambda: [vector]))
-        total = next(shares)
-        for share in shares:
-            total += share
-        return total
+        return self.times(lambda: [vector], 1)[0]
 
     def dense(self) -> Tensor:
         """The whole matrix, at one product for each weight."""
         identity = torch.eye(self.size).to(self.like)
-        matrix = torch.zeros_like(identity)
-        for index, _, product in self.shares(lambda: identity):
-            matrix[index] += product
-        return matrix
+        return self.times(lambda: identity, self.size)
 
 
-class _Direction:
-    """A random move of each tensor in proportion to its size. As an outer product, it takes little memory."""
-
-    def __init__(self, run: Run, rng: np.random.Generator) -> None:
-        self.weights = [torch.atleast_1d(weight.detach()) for weight in run.chosen.values() if weight.numel()]
-        sizes = [float(weight.norm()) / math.sqrt(weight.numel()) or 1.0 for weight in self.weights]
-        self.rows = torch.tensor(rng.standard_normal(sum(map(len, self.weights)))).to(self.weights[0])
-        self.columns = [
-            size * signs(w[0].numel(), rng, w).view(w.shape[1:]) for w, size in zip(self.weights, sizes, strict=True)
-        ]
-
-    def move(self, distance: float) -> None:
-        rows = self.rows.split([len(weight) for weight in self.weights])
-        for weight, row, column in zip(self.weights, rows, self.columns, strict=True):
-            weight.addcmul_(row.view(-1, *[1] * column.ndim), column, value=distance)
-
-    def shadow(self, parts: list[Tensor]) -> Tensor:
-        """A short vector about as long as a gradient. Its dot product with ``rows`` is the slope along the move."""
-        triples = zip(filter(Tensor.numel, parts), self.weights, self.columns, strict=True)
-        return flat(part.reshape(len(weight), -1) @ column.flatten() for part, weight, column in triples)
+def _check_few(run: Run, order: int, rng: np.random.Generator) -> None:
+    try:
+        _check(run, _probe(run, run.rows.sample(2), None, rng), order, rng, quick=False)
+    except UnsupportedModel:
+        raise
+    except FAILURES as error:
+        raise UnsupportedModel(
+            f"model's derivatives cannot be checked, since it does not run in float64: {error}. Let its forward pass "
+            "take any floating type"
+        ) from error
 
 
-def _check(run: Run, sample: Batch, order: int) -> None:
+def _check(run: Run, probe: Callable[[], Tensor], order: int, rng: np.random.Generator, quick: bool) -> None:
     """Refuse a model if, at every step, autograd disagrees with the differences of its values or its gradients."""
-    if run.loss:
-        check_loss(run, batched=False)
-    if run.dtype != torch.float64:
-        warnings.warn("model does not run in float64, so its derivatives are used unchecked", stacklevel=1)
-        return
-    rng = np.random.default_rng(0)
-    _Direction(run, rng).move(NUDGE)
-    objective = _objective(run, sample, rng)
+    faults = []
     for step in STEPS:
-        value = objective()
-        direction = _Direction(run, rng)
+        value = probe()
+        twice = order == 2 and (run.operations.cut or not quick)
+        direction = Direction(run.chosen.values(), rng)
         custom = sorted({type(node).__name__ for node in history(value) if isinstance(node, BackwardCFunction)})
-        reached = backward(run, [value], [torch.ones_like(value)], create_graph=order == 2)
-        cut_off = [name for name, part in zip(run.chosen, reached, strict=True) if part is None]
-        slope = direction.shadow(_filled(run, reached))
-        del reached
+        reached = sources(value)
+        slope = direction.shadow(gradient(run, value, create_graph=twice))
         rise = slope @ direction.rows
-        bend = direction.shadow(gradient(run, rise)) if order == 2 else slope
+        bend = direction.shadow(gradient(run, rise)) if twice else slope
         direction.move(step)
-        after = objective()
+        after = probe()
         rounding = 100 * torch.finfo(run.dtype).eps / step
         allowed = TOLERANCE * slope.norm() + rounding * (1 + value.abs())
         fault = "gradient" if ((after - value) / step - rise).abs() > allowed else ""
-        if order == 2 and not fault:
+        if twice and not fault:
             error = (direction.shadow(gradient(run, after)) - slope) / step - bend
             fault = "second derivative" if error.norm() > TOLERANCE * bend.norm() + rounding * slope.norm() else ""
         if not fault:
             return
+        faults.append(fault)
     causes = ""
-    if cut_off:
+    if cut_off := [name for name, weight in run.chosen.items() if weight not in reached]:
         causes += f"No gradient reaches {', '.join(cut_off[:4])}{' and others' if len(cut_off) > 4 else ''}. "
     if custom:
         causes += f"It has a hand-written {', '.join(custom)}. "
-    what = "model" if run.loss is None else "model or the loss"
-    raise UnsupportedModel(f"autograd does not give the true {fault} of the {what}. {causes}{CURE}")
+    what = "model" if run.usual else "model or the loss"
+    raise UnsupportedModel(f"autograd does not give the true {min(faults)} of the {what}. {causes}{CURE}")
 
 
-def _objective(run: Run, sample: Batch, rng: np.random.Generator) -> Callable[[], Tensor]:
-    """A number to differentiate that rounding cannot drown, as it drowns the loss of a confident model.
+def _probe(
+    run: Run, batch: Batch, loss: Callable[[object], Tensor] | None, rng: np.random.Generator
+) -> Callable[[], Tensor]:
+    """A number to differentiate that rounding cannot drown: any loss, and the scores' distance from a random point."""
+    points: list[tuple[Tensor, float]] = []
 
-    It is the scores' squared distance from a random point, plus any loss of the caller's on mismatched labels.
-    """
-    start = named_parts(run.output(sample)).get(run.key, torch.zeros(1)).detach()
-    size = float(start.abs().max()) or 1.0
-    point = start + size * signs(start.numel(), rng, start).view(start.shape)
-    mismatched = Batch(sample.arguments, None if sample.labels is None else sample.labels.roll(1, 0))
+    def probe() -> Tensor:
+        output = run.output(batch, for_loss=True)
+        scores = named_parts(output).get(run.key, torch.zeros(1))
+        if not points:
+            size = float(scores.detach().abs().max()) or 1.0
+            points.append((scores.detach() + size * signs(scores.numel(), rng, scores).view(scores.shape), size))
+        distance = ((scores - points[0][0]) / points[0][1]).square().mean()
+        value = loss(output) if loss else distance.new_zeros(())
+        return distance + value if value.isfinite() else distance
 
-    def objective() -> Tensor:
-        output = run.output(sample)
-        distance = ((named_parts(output).get(run.key, start) - point) / size).square().mean()
-        return distance + (run.loss_of(output, mismatched).sum() if run.loss else 0)
-
-    return objective
+    return probe

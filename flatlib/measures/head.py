@@ -88,8 +88,10 @@ def read(
 
 def _read_logits(run: Run, batches: Iterable[Batch]) -> Iterator[Reading]:
     for batch in batches:
-        logits = run.logits(batch).cpu().double()
-        yield Reading(batch, logits - logits.mean(1, keepdim=True), logits)
+        logits = run.logits(batch).cpu()
+        if run.probabilities:
+            raise UnsupportedModel("model returns probabilities: as layer, name the module that gives their logits")
+        yield Reading(batch, (logits - logits.mean(1, keepdim=True)).double(), logits.double())
 
 
 def _watch(
@@ -122,7 +124,7 @@ def _read_module(run: Run, batches: Iterable[Batch], name: str) -> Iterator[Read
         widths.add(None if features is None or features.shape[:1] != (len(batch),) else features[0].numel())
         if features is None or None in widths or len(widths) > 1:
             raise UnsupportedModel(f"layer {name!r} must give a row of one size for every input: name a later module")
-        yield Reading(batch, features.reshape(len(batch), -1).cpu().double(), as_logits(scores).cpu().double())
+        yield Reading(batch, features.reshape(len(batch), -1).cpu().double(), run.ranked(scores).cpu().double())
 
 
 def _read_head(run: Run, batches: Iterable[Batch], head: str | nn.Module | None) -> Iterator[Reading]:

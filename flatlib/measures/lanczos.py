@@ -57,4 +57,4 @@ def largest(multiply: Operator, size: int, like: Tensor, seed: int = 0, toleranc
 def dot(one: Tensor, other: Tensor) -> float:
     """A dot product that keeps its digits over millions of float32 entries."""
     pairs = zip(one.reshape(-1).split(2**16), other.reshape(-1).split(2**16), strict=True)
-    return float(torch.stack([left @ right for left, right in pairs]).sum())
+    return float(torch.stack([left @ right for left, right in pairs]).double().sum())

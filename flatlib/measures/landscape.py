@@ -11,8 +11,9 @@ from torch import Tensor, nn
 
 from ..checks import Floats, Progress, as_count, as_floats
 from .batches import Inputs
-from .derivatives import flat
-from .running import Options, Run, running, weights_of
+from .forward import flat
+from .loans import weights_of
+from .running import Options, Run, running
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -75,7 +76,7 @@ def loss_landscape(
     progress: Progress = None,
     **options: Unpack[Options],
 ) -> Landscape:
-    r"""The mean loss along a random line through the weights, over a plane, or on the way to another model.
+    r"""The loss along a random line through the weights, over a plane, or on the way to another model.
 
     .. math:: L(w + t\,d), \qquad d_j = \frac{|w_j|}{|z_j|}\,z_j, \qquad z \sim \mathcal N(0, I)
 
@@ -114,7 +115,8 @@ def loss_landscape(
         raise ValueError(f"distances must give from {n_axes**2} to {MOST_POINTS:,} points, not {len(steps) ** n_axes}")
     generator = torch.Generator().manual_seed(as_count(seed, "seed", least=0))
     ends = None if towards is None else _tensors(towards, like=model)
-    with running(model, inputs, labels, batch_size, **options) as run:
+    with running(model, inputs, labels, batch_size, passes=len(steps) ** n_axes, moving=True, **options) as run:
+        _ = run.objective  # which is found at the weights as they are
         directions = []
         if ends is not None:
             if options.get("parameters") is None:
@@ -126,7 +128,7 @@ def loss_landscape(
         losses = []
         for point in product(steps, repeat=n_axes):
             run.move_to(sum((step * direction for step, direction in zip(point, directions, strict=True)), centre))
-            losses.append(run.mean_loss())
+            losses.append(run.value())
             if progress:
                 progress(len(losses), len(steps) ** n_axes)
     return Landscape(steps, np.reshape(losses, [len(steps)] * n_axes), towards is not None)

@@ -8,10 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from ..checks import as_positive
-from .batches import Batch
+from .batches import Batch, Rows
 from .following import DROPOUTS, RESHAPES, Call, follow
+from .loans import weights_of
 from .outputs import UnsupportedModel, agree, as_logits, finite
-from .running import Run, running, weights_of
+from .running import Run, rehearsing
 
 SUPPORTED = "a single chain of Linear and ReLU layers (Flatten, Dropout and Identity may lie between), none used twice"
 JACOBIAN_VALUES = 2**22  # the most entries of the logits' Jacobians to hold at once
@@ -69,12 +70,18 @@ def _plain(tensor: Tensor) -> Tensor:
     return tensor.detach().cpu().double()
 
 
+def is_chain(run: Run) -> bool:
+    """Whether the closed form holds, as far as two rows show."""
+    with suppress(UnsupportedModel):
+        return run.usual and bool(_read_chain(run, run.rows.sample(2)))
+    return False
+
+
 def exact_trace(run: Run) -> float:
     """The closed form of :func:`hessian_trace`. Row c of ``spread`` is sqrt(p_c) (J_l[c] - p^T J_l)."""
     total = 0.0
     chosen = set(run.chosen.values())
-    n_rows = sum(run.sizes)
-    _read_chain(run, run.rows.first[:2])  # most other models show it at once
+    n_rows = sum(len(run.classes(batch)) for batch in run.rows)
     for batch in run.rows:
         chain, (*inputs, logits) = _read_chain(run, batch)
         identity = torch.eye(run.n_classes, dtype=logits.dtype)
@@ -133,8 +140,9 @@ def rescale(model: nn.Module, *, beta: float = 1.0, gamma: float = 1.0) -> nn.Mo
 def _factors(model: nn.Module, beta: float, gamma: float) -> list[float]:
     """What multiplies each parameter. The order of the layers is found by running two made-up inputs."""
     for width in dict.fromkeys(weight.shape[1] for weight in weights_of(model).values() if weight.ndim == 2):
-        with suppress(ValueError), running(model, torch.linspace(-1, 1, 2 * width).view(2, width)) as run:
-            layers, _ = _read_chain(run, run.rows.first)
+        rows = Rows(torch.linspace(-1, 1, 2 * width).view(2, width), None, None)
+        with suppress(ValueError), rehearsing(model, rows, moving=True) as run:
+            layers, _ = _read_chain(run, rows.sample(2))
             tensors = [tensor for layer in layers for tensor in (layer.weight, layer.bias)]
             factors = dict(zip(map(id, tensors), (beta, beta, gamma / beta, gamma, 1 / gamma), strict=False))
             if len(layers) >= 3:

@@ -62,6 +62,7 @@ class PlainOperations(TorchFunctionMode):
     def __init__(self, dtype: torch.dtype, copies: dict[int, Tensor]) -> None:
         self.dtype = dtype
         self.copies = copies
+        self.cut = False  # whether any value has been taken out of autograd's sight, as by detach or a custom Function
         self.narrower = set(CASTS.values()) - {dtype}
 
     def __torch_function__(
@@ -77,6 +78,8 @@ class PlainOperations(TorchFunctionMode):
             args = [*map(self._widened, args)]
         keywords = {key: self._widened(value) for key, value in (kwargs or {}).items() if key != "out"}
         result = SPELT_OUT.get(func, func)(*args, **(kwargs or {}) | keywords)
+        if args and isinstance(args[0], Tensor) and args[0].requires_grad and isinstance(result, Tensor | float):
+            self.cut |= isinstance(result, float) or (result.is_floating_point() and not result.requires_grad)
         return result if target else self._widened(result)
 
     def _widened(self, value: object) -> object:
@@ -87,6 +90,26 @@ class PlainOperations(TorchFunctionMode):
             return type(value)(map(self._widened, value))
         narrow = value is torch.FloatTensor or (isinstance(value, torch.dtype) and value in self.narrower)
         return self.dtype if narrow else value
+
+
+class Watching(PlainOperations):
+    """Changes no operation. It counts the values that are made, and notes the coarsest type among them."""
+
+    n_values = 0
+    eps = 0.0
+
+    def __torch_function__(
+        self, func: Callable[..., object], types: object, args: Sequence[object] = (), kwargs: Keywords | None = None
+    ) -> object:
+        result = func(*args, **kwargs or {})
+        given = {id(each if each._base is None else each._base) for each in args if isinstance(each, Tensor)}
+        for made in result if type(result) is tuple else [result]:
+            if isinstance(made, Tensor) and made.is_floating_point() and given.isdisjoint(map(id, (made, made._base))):
+                self.n_values += made.numel()
+                self.eps = max(self.eps, torch.finfo(made.dtype).eps)
+                if func is functional.scaled_dot_product_attention:  # its weights are held when it is differentiated
+                    self.n_values += 3 * made[..., 0].numel() * made.shape[-2]
+        return result
 
 
 @contextmanager

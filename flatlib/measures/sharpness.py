@@ -9,8 +9,9 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from ..checks import Progress, as_count, as_positive
-from .batches import Inputs
+from ..checks import Progress, as_positive
+from .batches import Inputs, Rows, as_rows
+from .costs import DRAWS, STEPS, as_budget, passes
 from .curvature import FEWEST_DRAWS, Estimate
 from .derivatives import differentiating, flat, gradient
 from .outputs import UnsupportedModel, finite
@@ -25,12 +26,12 @@ def sam_sharpness(
     labels: ArrayLike | None = None,
     *,
     radius: float = 0.05,
-    steps: int = 20,
+    steps: int = STEPS,
     batch_size: int | None = None,
     progress: Progress = None,
     **options: Unpack[Options],
 ) -> float:
-    r"""The greatest rise of the mean loss found within a ball round the weights (Foret et al. 2021).
+    r"""The greatest rise of the loss found within a ball round the weights (Foret et al. 2021).
 
     .. math:: \max_{|\epsilon|\le\rho} L(w+\epsilon)-L(w)
 
@@ -58,8 +59,7 @@ def sam_sharpness(
     >>> round(sam_sharpness(model, [[1.0]], [0], radius=1), 6), round(float(np.log((1 + np.exp(2**0.5)) / 2)), 6)
     (0.938688, 0.938688)
     """
-    with differentiating(model, inputs, labels, batch_size, order=1, **options) as run:
-        return _greatest_rise(run, radius, steps, progress, adaptive=False)
+    return _greatest_rise(model, as_rows(inputs, labels, batch_size), radius, steps, progress, options, adaptive=False)
 
 
 def adaptive_sharpness(
@@ -68,7 +68,7 @@ def adaptive_sharpness(
     labels: ArrayLike | None = None,
     *,
     radius: float = 0.5,
-    steps: int = 20,
+    steps: int = STEPS,
     batch_size: int | None = None,
     progress: Progress = None,
     **options: Unpack[Options],
@@ -89,13 +89,19 @@ def adaptive_sharpness(
     >>> round(after / before, 6)
     1.0
     """
-    with differentiating(model, inputs, labels, batch_size, order=1, **options) as run:
-        return _greatest_rise(run, radius, steps, progress, adaptive=True)
+    return _greatest_rise(model, as_rows(inputs, labels, batch_size), radius, steps, progress, options, adaptive=True)
 
 
-def _greatest_rise(run: Run, radius: float, steps: int, progress: Progress, adaptive: bool) -> float:
+def _greatest_rise(
+    model: nn.Module, rows: Rows, radius: float, steps: int, progress: Progress, options: Options, adaptive: bool
+) -> float:
     radius = as_positive(radius, "radius", or_zero=True)
-    steps = as_count(steps, "steps")
+    steps = as_budget(steps, "steps")
+    with differentiating(model, rows, order=1, passes=passes("sam_sharpness", steps=steps), **options) as run:
+        return _ascend(run, radius, steps, progress, adaptive)
+
+
+def _ascend(run: Run, radius: float, steps: int, progress: Progress, adaptive: bool) -> float:
     centre = run.position()
     scale = centre.abs() if adaptive else 1.0
     rng = np.random.default_rng(0)
@@ -139,7 +145,7 @@ def pac_bayes_sharpness(
     labels: ArrayLike | None = None,
     *,
     budget: float = 0.1,
-    draws: int = 10,
+    draws: int = DRAWS,
     seed: int = 0,
     batch_size: int | None = None,
     progress: Progress = None,
@@ -159,7 +165,7 @@ def pac_bayes_sharpness(
     model, inputs, labels, batch_size, loss, parameters, dtype
         As for :func:`hessian_trace`.
     budget
-        The rise in mean loss that is allowed.
+        The rise in loss that is allowed.
     draws, seed
         How many noise vectors to average over. Each is used with both signs, and at each of about eight widths. Under
         10 draws the standard error is unknown, and is given as infinity.
@@ -178,11 +184,12 @@ def pac_bayes_sharpness(
     from scipy.optimize import brentq
 
     budget = as_positive(budget, "budget")
-    draws = as_count(draws, "draws")
-    seed = as_count(seed, "seed", least=0)
-    with running(model, inputs, labels, batch_size, **options) as run:
+    draws = as_budget(draws, "draws")
+    seed = as_budget(seed, "seed")
+    cost = passes("pac_bayes_sharpness", draws=draws)
+    with running(model, inputs, labels, batch_size, passes=cost, moving=True, **options) as run:
         centre = run.position()
-        start = finite(torch.tensor(run.mean_loss(), dtype=torch.float64), "loss").item()
+        start = finite(torch.tensor(run.value(), dtype=torch.float64), "loss").item()
         rises: dict[float, list[float]] = {}
 
         @cache
@@ -195,7 +202,7 @@ def pac_bayes_sharpness(
                 total = 0.0
                 for sign in (1, -1):
                     run.move_to(centre.add(noise, alpha=sign * math.exp(log_sigma)))
-                    total += run.mean_loss()
+                    total += run.value()
                 rises[log_sigma].append(total / 2 - start)
                 if progress:
                     progress(min(sum(map(len, rises.values())), 10 * draws), 10 * draws)

@@ -12,9 +12,12 @@ from torch import Tensor, nn
 
 from ..checks import Floats, Progress, as_count
 from .batches import Inputs
+from .costs import PRODUCT
 from .curvature import USUAL_PRODUCTS
-from .derivatives import Hessian, differentiating, signs
+from .derivatives import Hessian, differentiating
+from .directions import signs
 from .lanczos import MOST_STEPS, Operator, lanczos, largest
+from .loans import weights_of
 from .running import Options
 
 if TYPE_CHECKING:
@@ -77,7 +80,7 @@ def hessian_spectrum(
     progress: Progress = None,
     **options: Unpack[Options],
 ) -> Spectrum:
-    r"""The largest eigenvalues of the Hessian of the mean loss, and the density of the whole spectrum.
+    r"""The largest eigenvalues of the Hessian of the loss, and the density of the whole spectrum.
 
     .. math:: \rho(t) = \frac1N \sum_{i=1}^N \delta(t-\lambda_i)
 
@@ -107,12 +110,13 @@ def hessian_spectrum(
     steps = as_count(steps, "steps", most=MOST_STEPS)
     draws = as_count(draws, "draws")
     seed = as_count(seed, "seed", least=0)
-    with differentiating(model, inputs, labels, batch_size, order=2, **options) as run:
-        hessian = Hessian(run, progress, steps * draws + 2 * USUAL_PRODUCTS + 4 * k)
-        size = hessian.size
+    size = sum(weight.numel() for weight in weights_of(model, options.get("parameters")).values())
+    if k > size:
+        raise ValueError(f"k must be at most the number of parameters, {size}, not {k}")
+    products = steps * draws + 2 * USUAL_PRODUCTS + 4 * k
+    with differentiating(model, inputs, labels, batch_size, passes=PRODUCT * products, **options) as run:
+        hessian = Hessian(run, progress, products)
         rng = np.random.default_rng(seed)
-        if k > size:
-            raise ValueError(f"k must be at most the number of parameters, {size}, not {k}")
         if size <= max(min(steps * draws, MOST_EIGENVALUES), 2 * k + 1):
             nodes = np.linalg.eigvalsh(hessian.dense().cpu().double().numpy())
             top = nodes[::-1][:k]

@@ -74,8 +74,9 @@ def test_a_false_derivative_in_the_loss_is_refused():
         losses = F.cross_entropy(logits, labels, reduction="none")
         return (losses * (1 - (-losses).exp()).detach()).mean()
 
-    with pytest.raises(ValueError, match="model or the loss"):
-        hessian_trace(net(plain), X, Y, loss=focal)
+    for batch_size in (None, 5):
+        with pytest.raises(ValueError, match="model or the loss"):
+            hessian_trace(net(plain), X, Y, loss=focal, batch_size=batch_size)
 
 
 def checkpointed(m, x):
@@ -142,19 +143,49 @@ def test_other_targets_and_losses(activation, outputs, targets, loss, needed):
 @pytest.mark.parametrize(
     ("loss", "message"),
     [
-        (nn.CrossEntropyLoss(reduction="sum"), "returns its sum"),
+        (lambda z, y: F.cross_entropy(F.dropout(z), y), "another value each time"),
         (nn.CrossEntropyLoss(reduction="none"), "a tensor of one number"),
         (F.binary_cross_entropy_with_logits, "loss cannot be computed"),
     ],
 )
-def test_a_loss_that_is_no_mean_is_refused(loss, message):
+@pytest.mark.parametrize("batch_size", [None, 5])
+def test_a_loss_that_is_no_fixed_number_is_refused(loss, message, batch_size):
     with pytest.raises(ValueError, match=message):
-        hessian_trace(net(plain), X, Y, loss=loss)
+        hessian_trace(net(plain), X, Y, loss=loss, batch_size=batch_size)
 
 
-def test_a_weighted_loss_warns_that_batches_matter():
-    with pytest.warns(UserWarning, match="depends on the batches"):
-        train_loss(net(plain), X, Y, loss=nn.CrossEntropyLoss(torch.tensor([1.0, 5, 25])), batch_size=8)
+def hidden_from_one_row(order):
+    """The last row alone gets no gradient through the body, or a true gradient and no curvature."""
+
+    def rule(m, x):
+        h = m.body(x)
+        at = h.detach()
+        false = at.tanh() + (order == 2) * (1 - at.tanh() ** 2) * (h - at)
+        return m.head(torch.where(x[:, :1] == 0.125, false, h.tanh()))
+
+    return rule
+
+
+@pytest.mark.parametrize("dtype", [None, torch.float32])
+@pytest.mark.parametrize("options", [{}, {"loss": F.cross_entropy}])
+@pytest.mark.parametrize(("order", "fault"), [(1, "true gradient"), (2, "true second derivative")])
+def test_a_false_derivative_in_the_last_of_many_rows_is_refused(order, fault, options, dtype):
+    _, inputs, labels = case("one layer", rows=400)
+    model = net(hidden_from_one_row(order))
+    assert hessian_trace(model, inputs, labels, dtype=dtype, **options) > 0
+    inputs[-1, 0] = 0.125
+    with pytest.raises(ValueError, match=fault):
+        hessian_trace(model, inputs, labels, dtype=dtype, **options)
+
+
+def test_derivatives_that_cannot_be_checked_are_not_used():
+    def only_float32(m, x):
+        assert str(x.dtype) == "torch.float32", "float32 only"
+        return plain(m, x)
+
+    assert train_loss(net(only_float32), X, Y) == pytest.approx(train_loss(net(plain), X, Y))
+    with pytest.raises(flatlib.UnsupportedModel, match="cannot be checked.*float32 only"):
+        hessian_trace(net(only_float32), X, Y)
 
 
 @pytest.mark.parametrize("name", ["deep", "tanh"])
