@@ -17,6 +17,7 @@ dependencies:
   - loky>=3.5
   - lazy-loader>=0.4
   - platformdirs>=4
+  - psutil>=6
   - jinja2>=3.1.5
   - threadpoolctl>=3.5
   - filelock>=3.12
@@ -29,7 +30,6 @@ dependencies:
   - sphinx-book-theme>=1.2,<1.3
   - jupytext>=1.17
   - papermill>=2.6
-  - psutil>=6
   - jupyterlab>=4.2
   - jupyterlab-myst>=2.4.2
   # Clusters

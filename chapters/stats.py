@@ -489,7 +489,10 @@ fresh_bank = flatlib.sample_bank(128, 10, n_paths=n_fresh_paths, seed=seed + 1)
 certificate, place = {}, {}
 for name in DATASETS:
     cohort, table, split = cohorts[name], tables[name], cohorts[name].split
-    winner, model = table.loc[cohort.selected], cohort.model(cohort.selected)
+    freest = (
+        table.joint_bank.idxmax()
+    )  # in a tie the seal chooses none, and we take the first
+    winner, model = table.loc[freest], cohort.model(freest)
     images = split.child_inputs, split.child_labels
     images += split.anchor_inputs, split.probe_inputs
     fresh = flatlib.score_model(model, *images, bank=fresh_bank)
@@ -509,7 +512,7 @@ panels = plots.pair(NAMES["joint_bank"], "Test accuracy (%)", size=(3.6, 2.5))
 for name, axes in panels.items():
     dots = tables[name][["joint_bank", "test_accuracy"]].to_numpy() * [1, 100]
     axes.plot(*dots.T, "o", color=COLOURS["joint_bank"], alpha=0.7, mew=0)
-    axes.plot(*dots[cohorts[name].selected], "o", ms=11, mfc="none", color=plots.INK)
+    axes.plot(*dots[dots[:, 0].argmax()], "o", ms=11, mfc="none", color=plots.INK)
 page.show(
     *panels.values(),
     caption="The ring marks the network that the seal chose.",

@@ -5,6 +5,7 @@ import hashlib
 import io
 import json
 import os
+import socket
 import string
 import tempfile
 import zlib
@@ -22,6 +23,7 @@ from numpy.typing import NDArray
 from . import own_data
 from .checks import Ints, as_count, as_positive
 from .floats import read_exactly
+from .streams import Stream
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,6 +41,7 @@ N_PIXELS = 784
 N_CLASSES = 10
 N_ANCHORS = 32
 N_UNLABELLED = 160
+STALL = 30.0  # the seconds for which a download may be silent
 OFFICIAL_MD5 = {  # of the unpacked images and labels
     ("mnist", "train"): ("6bbc9ace898e44ae57da46a324031adb", "a25bea736e30d166cdddb491f175f624"),
     ("mnist", "t10k"): ("2646ac647ad5339dbf082846283269ea", "27ae3e4e09519cfbb04c329615203637"),
@@ -57,6 +60,7 @@ class Source:
 
     ``name`` is a shipped name in lower case, or a file's path as it was given. ``input_shape`` is the shape of one row
     as this module returns it. ``sha256`` is the hash of a file of your own, and ``None`` for a shipped dataset.
+    ``scaling`` says what is done to such a file's inputs: ``"none"``, ``"divided"`` or ``"standardised"``.
     """
 
     name: str
@@ -64,6 +68,7 @@ class Source:
     input_shape: tuple[int, ...]
     training_rows: int
     sha256: str | None = None
+    scaling: str = "none"
 
     @property
     def n_classes(self) -> int:
@@ -112,7 +117,7 @@ def source(dataset: Dataset) -> Source:
     if not isinstance(name, str) or not name.lower().endswith(".npz"):
         raise ValueError(f"dataset must be one of {', '.join(DATASETS)}, or an .npz file, not {name!r}")
     with _opened(name) as own:
-        return Source(name, own.class_names, own.inputs.shape[1:], len(own.inputs), own.sha256)
+        return Source(name, own.class_names, own.inputs.shape[1:], len(own.inputs), own.sha256, own.scaling)
 
 
 def split(
@@ -188,7 +193,7 @@ def training_rows(dataset: Dataset, start: int, stop: int) -> tuple[Pixels, Ints
         return _vectors(entry.name, "train", slice(start, stop))
     images, labels, rows = _shipped(entry.name, "train") if stop <= SHIPPED_ROWS else _official(entry.name)
     if entry.name == "random":
-        labels = np.random.default_rng(1).integers(N_CLASSES, size=TRAINING_ROWS)[rows]
+        labels = _random_labels(1, TRAINING_ROWS)[rows]
     return _scaled(images[start:stop]), labels[start:stop].astype(np.int64)
 
 
@@ -202,7 +207,7 @@ def test_partition(dataset: Dataset) -> tuple[Pixels, Ints]:
         return _vectors(entry.name, "test", slice(None))
     images, labels, _ = _shipped(entry.name, "test")
     if entry.name == "random":
-        labels = np.random.default_rng(2).integers(N_CLASSES, size=TEST_ROWS)
+        labels = _random_labels(2, TEST_ROWS)
     return _scaled(images), labels.astype(np.int64)
 
 
@@ -234,11 +239,16 @@ def check_dataset(dataset: Dataset) -> str:
 def _opened(path: str) -> Iterator[own_data.OwnData]:
     """A user's file, whose path any fault in it is given with."""
     try:
-        yield own_data.load(Path(path))
+        yield own_data.load(path)
     except OSError as error:
         raise DataError(f"cannot read the dataset {path}: {error.strerror}") from error
     except ValueError as error:
         raise DataError(f"{path}: {error}") from None
+
+
+@lru_cache
+def _random_labels(seed: int, size: int) -> Ints:
+    return Stream(seed).integers(N_CLASSES, size)
 
 
 def _scaled(images: NDArray[np.uint8]) -> Pixels:
@@ -284,6 +294,8 @@ def _official(dataset: str) -> _Images:
     if not raw.exists():
         raw.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=raw.parent) as scratch:  # only a checked, whole download reaches `raw`
+            patience = socket.getdefaulttimeout()
+            socket.setdefaulttimeout(STALL)  # torchvision takes no timeout of its own
             try:
                 Path(source(scratch, download=True).raw_folder).rename(raw)
             except (RuntimeError, OSError, EOFError, HTTPException) as error:
@@ -292,6 +304,8 @@ def _official(dataset: str) -> _Images:
                         f"rows past {SHIPPED_ROWS} need the official {source.__name__} files, and the download failed "
                         f"({' '.join(str(error).split())}). Try again, or put the official files in {raw}"
                     ) from error
+            finally:
+                socket.setdefaulttimeout(patience)
     rows = permutation()
     images, labels = read_official(raw, name, "train")
     return images[rows], labels[rows], rows

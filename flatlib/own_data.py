@@ -2,22 +2,42 @@
 
 import hashlib
 import math
-import warnings
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .archives import Header, read_arrays, read_headers
-from .checks import Ints, as_numbers, channels_last
+from .checks import Floats, Ints, as_numbers, channels_last
 
 ARRAYS = ("inputs", "labels", "test_inputs", "test_labels")
 MOST_CLASSES = 10_000
-LARGE_INPUT = 100  # beyond it, inputs look unscaled
+REACH = 16.0  # the farthest from zero that a value of well-scaled inputs lies
+LENGTH = 100.0  # the mean squared length of a standardised row, if it has more values than this
+_ROLES = {"inputs": r"x|inputs?|images?|features?|data", "labels": r"y|labels?|targets?"}
 
 Labels = NDArray[np.integer | np.str_]
+
+
+class Facts(TypedDict):
+    """A dataset's hash and sizes, named as in :class:`flatlib.data.Source`. With no ``scaling``, it had none."""
+
+    sha256: str | None
+    n_classes: int
+    training_rows: int
+    input_shape: list[int]
+    scaling: NotRequired[str]
+
+
+class OwnFile(str):
+    """A user's ``.npz``, as they named it. It carries the file's ``path``, and the ``facts`` that a seal covers."""
+
+    path: str
+    facts: Facts
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,10 +46,13 @@ class OwnData:
 
     path: Path
     sha256: str
+    names: dict[str, str]  # the file's own, for each of ARRAYS
     inputs: NDArray[np.number]
     labels: Ints
     classes: Labels
-    scale: int
+    scaling: str
+    centre: Floats | float
+    spread: Floats | float
 
     @property
     def class_names(self) -> tuple[str, ...]:
@@ -41,43 +64,94 @@ class OwnData:
         return self._scaled(self.inputs[rows]), self.labels[rows]
 
     def test_partition(self) -> tuple[NDArray[np.float32], Ints]:
-        arrays = read_arrays(self.path, ["test_inputs", "test_labels"])
-        inputs = _inputs(arrays["test_inputs"], "test_inputs")
-        labels = _labels(arrays["test_labels"], "test_labels", len(inputs))
+        inputs, labels = _read(self.path, self.names["test_inputs"], self.names["test_labels"])
         if len(unknown := np.setdiff1d(labels, self.classes)):
-            raise ValueError(f"test_labels holds the class {unknown[0].item()!r}, which labels never does")
+            theirs, ours = self.names["test_labels"], self.names["labels"]
+            raise ValueError(f"{theirs} holds the class {unknown[0].item()!r}, which {ours} never does")
         return self._scaled(inputs), np.searchsorted(self.classes, labels).astype(np.int64)
 
     def _scaled(self, inputs: NDArray[np.number]) -> NDArray[np.float32]:
-        return np.divide(inputs, self.scale, dtype=np.float32, order="C")
+        if self.scaling == "standardised":
+            return ((inputs - self.centre) / self.spread).astype(np.float32, order="C")
+        return np.divide(inputs, self.spread, dtype=np.float32, order="C")
 
 
-def load(path: Path) -> OwnData:
-    """Check the file as it is now, and read its training rows. Of the test arrays only the headers are read."""
-    _check_headers(read_headers(path, ARRAYS))
-    with path.open("rb") as file:
-        return _load(path.resolve(), hashlib.file_digest(file, "sha256").hexdigest())
+def load(file: str) -> OwnData:
+    """Check the file as it is now, and read its training rows. Of the test arrays only the headers are read.
+
+    The file of a stored cohort is scaled as it was when that was trained.
+    """
+    path = Path(getattr(file, "path", file))
+    scaling = file.facts.get("scaling", "none") if isinstance(file, OwnFile) else None
+    with path.open("rb") as stream:
+        return _load(path.resolve(), hashlib.file_digest(stream, "sha256").hexdigest(), scaling)
 
 
 @lru_cache(maxsize=1)
-def _load(path: Path, sha256: str) -> OwnData:
-    arrays = read_arrays(path, ["inputs", "labels"])
-    inputs = _inputs(arrays["inputs"], "inputs")
-    classes, labels = np.unique(_labels(arrays["labels"], "labels", len(inputs)), return_inverse=True)
+def _load(path: Path, sha256: str, scaling: str | None) -> OwnData:
+    headers = read_headers(path)
+    names = _find_arrays(list(headers))
+    _check_headers({name: headers[name] for name in names.values()})
+    inputs, values = _read(path, names["inputs"], names["labels"])
+    classes, labels = np.unique(values, return_inverse=True)
     if not 2 <= len(classes) <= MOST_CLASSES:
-        raise ValueError(f"labels must hold from 2 to {MOST_CLASSES:,} classes, not {len(classes):,}")
-    reach = _reach(inputs)
-    scale = max(int(reach), 1) if inputs.dtype == np.uint8 else 1
-    if reach / scale > LARGE_INPUT:
-        advice = "training may diverge: scale inputs and test_inputs alike, to about 1"
-        warnings.warn(f"{path.name}: inputs reach {reach:g} and are used as they are, so {advice}", stacklevel=1)
-    return OwnData(path, sha256, inputs, labels.astype(np.int64), classes, scale)
+        raise ValueError(f"{names['labels']} must hold from 2 to {MOST_CLASSES:,} classes, not {len(classes):,}")
+    if scaling is None and "as_is" in headers and read_arrays(path, ["as_is"])["as_is"].all():
+        scaling = "none"
+    return OwnData(path, sha256, names, inputs, labels.astype(np.int64), classes, *_scale(inputs, scaling))
+
+
+def _find_arrays(held: list[str]) -> dict[str, str]:
+    """The file's name for each of ARRAYS: that name, or one such as ``x_train``, ``trainY`` or ``test_images``."""
+    names = {}
+    for wanted in ARRAYS:
+        part, role = "test" if wanted.startswith("test") else "(train(ing)?)?", _ROLES[wanted.removeprefix("test_")]
+        alike = [name for name in held if re.fullmatch(f"{part}_?({role})|({role})_?{part}", name, re.IGNORECASE)]
+        if wanted not in alike and len(alike) != 1:
+            fault = f"has both {' and '.join(alike)}" if alike else f"lacks {wanted}"
+            raise ValueError(
+                f"it {fault}. Name its arrays {', '.join(ARRAYS)}; it holds {', '.join(held[:12]) or 'nothing'}"
+            )
+        names[wanted] = wanted if wanted in alike else alike[0]
+    return names
+
+
+def _scale(inputs: NDArray[np.number], scaling: str | None) -> tuple[str, Floats | float, Floats | float]:
+    """The scaling, centre and spread: as asked, or else the mildest that leaves each column or channel near size 1.
+
+    In a long row, a column that is mostly at its least value may be small, as an image's border is.
+    """
+    reach = max(_reach(inputs), float(np.finfo(np.float32).tiny))
+    divisors = {"none": max(reach, 1) if inputs.dtype == np.uint8 else 1.0, "divided": reach}
+    if scaling in divisors:
+        return scaling, 0.0, divisors[scaling]
+    axes = (0, *range(2, inputs.ndim)) if inputs.ndim > 3 else (0,)
+    low, high = (extreme(inputs, axes, keepdims=True).astype(float) for extreme in (np.min, np.max))
+    mean = inputs.mean(axes, np.float64, keepdims=True)
+    blocks = np.array_split(inputs, 1 + inputs.size // 2**22)  # to spare memory
+    std = np.sqrt(sum(((block - mean) ** 2).sum(axes, keepdims=True) for block in blocks) * mean.size / inputs.size)
+    dense = (inputs > low).mean(axes, keepdims=True) > 0.5
+    width = inputs[0].size
+    for name, unit in divisors.items() if scaling is None else ():
+        even = ((std >= 0.1 * unit) & (std <= 4 * unit) & (abs(mean) <= 3 * std))[dense].all()
+        visible = width > 256 or (high - low >= 0.1 * unit)[high > low].all()
+        if even and visible and 0.5 <= reach / unit <= REACH and np.mean(std**2) * width <= 10 * LENGTH * unit**2:
+            return name, 0.0, unit
+    spread = np.where(high > low, np.maximum(std, np.maximum(high - mean, mean - low) / REACH), np.inf)
+    return "standardised", mean, spread * np.clip(np.sqrt(width / LENGTH), 1, 5)
+
+
+def _read(path: Path, inputs_name: str, labels_name: str) -> tuple[NDArray[np.number], Labels]:
+    arrays = read_arrays(path, [inputs_name, labels_name])
+    inputs = _inputs(arrays[inputs_name], inputs_name)
+    return inputs, _labels(arrays[labels_name], labels_name, len(inputs))
 
 
 def _check_headers(headers: dict[str, Header]) -> None:
     """Refuse all that can be seen without a value, so that a run does not fail at its end."""
     forms = []
-    for inputs_name, labels_name in (ARRAYS[:2], ARRAYS[2:]):
+    names = list(headers)
+    for inputs_name, labels_name in (names[:2], names[2:]):
         inputs = headers[inputs_name]
         labels = headers[labels_name]
         if inputs.dtype.kind not in "biuf":
@@ -94,9 +168,9 @@ def _check_headers(headers: dict[str, Header]) -> None:
         values = "uint8 values" if inputs.dtype == np.uint8 else "values that are not uint8"
         numbers = "numbers" if single else f"one-hot rows of {labels.shape[1]}"
         forms.append((f"rows of shape {inputs.shape[1:]}", values, "text" if text else numbers))
-    for name, training, test in zip(("inputs", "inputs", "labels"), *forms, strict=True):
+    for place, training, test in zip((0, 0, 1), *forms, strict=True):
         if training != test:
-            raise ValueError(f"{name} holds {training}, but test_{name} holds {test}; save both alike")
+            raise ValueError(f"{names[place]} holds {training}, but {names[place + 2]} holds {test}; save both alike")
 
 
 def _inputs(array: np.ndarray, name: str) -> NDArray[np.number]:

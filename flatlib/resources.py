@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import loky
+import psutil
 import threadpoolctl
 
 PROCESS_BYTES = 600 * 2**20  # one Python process with PyTorch, the kernel and a test partition loaded
@@ -21,9 +22,8 @@ def memory_limit(root: Path = Path("/")) -> int | None:
     lines = membership.read_text().splitlines() if membership.exists() else []
     own = [Path(line.split(":", 2)[2].lstrip("/")) for line in lines]
     groups = {Path(), *own, *(parent for group in own for parent in group.parents)}
-    files = [
-        file for g in groups for file in (mount / g / "memory.max", mount / "memory" / g / "memory.limit_in_bytes")
-    ]
+    names = ("{}/memory.max", "{}/memory.high", "memory/{}/memory.limit_in_bytes")
+    files = [mount / name.format(group) for group in groups for name in names]
     limits = [os.environ.get("MEM_LIMIT", ""), *(file.read_text() for file in files if file.exists())]
     return min(filter(None, map(_bytes, limits)), default=None)
 
@@ -37,11 +37,14 @@ def usable_cores() -> int:
     return min(loky.cpu_count(), max(1, int(hub))) if hub else loky.cpu_count()
 
 
+def usable_memory() -> int:
+    """The bytes that are free on this machine, or its limit if that is less."""
+    return min(filter(None, [psutil.virtual_memory().available, memory_limit()]))
+
+
 def default_jobs() -> int:
-    """One worker for each usable core, or as many as fit in the memory limit beside this process."""
-    cores = usable_cores()
-    limit = memory_limit()
-    return cores if limit is None else max(1, min(cores, limit // PROCESS_BYTES - 1))
+    """One worker for each usable core, or as many as fit in memory beside this process."""
+    return max(1, min(usable_cores(), usable_memory() // PROCESS_BYTES - 1))
 
 
 def limit_threads() -> None:
@@ -55,6 +58,6 @@ def limit_threads() -> None:
 
 
 def _bytes(limit: str) -> int:
-    """A size such as 1000, 512m or 2Gi. Anything else, such as a control group's "max", is 0: no limit."""
-    match = re.fullmatch(f"({_NUMBER})([kmgt]?)i?b?", limit.strip().lower())
+    """A size such as 1000, 2e9, 512m, 2Gi or 2 GB. Anything else, such as a control group's "max", is 0: no limit."""
+    match = re.fullmatch(rf"((?:{_NUMBER})(?:e\+?\d\d?)?)\s*([kmgt]?)i?b?", limit.strip().lower())
     return int(float(match[1]) * _UNITS[match[2]]) if match else 0

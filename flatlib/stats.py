@@ -15,6 +15,7 @@ from .checks import Floats, as_count, as_floats, as_numbers, as_positive, same_l
 
 PERMUTATIONS = 50_000
 RESAMPLES = 10_000
+MOST_DRAWS = 1_000_000  # of either
 FEWEST_ROWS = 3  # two rows always correlate perfectly
 _BLOCK = 2**16  # numbers drawn at a time: memory stays level and the block stays in cache
 
@@ -156,7 +157,7 @@ def rank_tests(
     """
     scores = as_floats(scores, "scores", 2)
     outcome = as_floats(outcome, "outcome", 1)
-    permutations = as_count(permutations, "permutations")
+    permutations = as_count(permutations, "permutations", most=MOST_DRAWS)
     confidence = _as_share(confidence, "confidence")
     same_length(scores=scores, outcome=outcome)
     resampled = _bootstrap(scores, outcome, seed, resamples, progress)
@@ -239,7 +240,7 @@ def sign_flip_test(differences: ArrayLike, *, seed: int = 0, permutations: int =
     0.25
     """
     values = as_floats(differences, "differences", 1)
-    permutations = as_count(permutations, "permutations")
+    permutations = as_count(permutations, "permutations", most=MOST_DRAWS)
     if not len(values):
         raise ValueError("differences is empty")
     rng = np.random.default_rng(as_count(seed, "seed", least=0))
@@ -332,7 +333,7 @@ def _bootstrap(
     variables = [outcome, *scores.T]
     plans = [(np.argsort(v), rankdata(v, "min").astype(int) - 1, rankdata(v, "max").astype(int)) for v in variables]
     blocks = []
-    for size in _blocks(as_count(resamples, "resamples"), n, progress):
+    for size in _blocks(as_count(resamples, "resamples", most=MOST_DRAWS), n, progress):
         drawn = rng.integers(n, size=(size, n)) * size + np.arange(size)[:, None]
         counts = np.bincount(drawn.ravel(), minlength=n * size).reshape(n, size)
         weights = counts.astype(float)

@@ -1,6 +1,7 @@
 import gzip
 import hashlib
 import shutil
+import socket
 import subprocess
 import sys
 import threading
@@ -180,6 +181,18 @@ def test_a_bad_download_leaves_nothing_in_the_cache(mirror, tmp_path, reply):
     with pytest.raises(data.DataError, match="download failed"):
         data.training_rows("mnist", 0, 10_001)
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+def test_a_download_that_stalls_times_out(mirror, monkeypatch):
+    over = threading.Event()
+    mirror.reply = lambda path: over.wait(60) and (403, 0, b"")
+    monkeypatch.setattr(data, "STALL", 0.1)
+    try:
+        with pytest.raises(data.DataError, match="download failed.*timed out"):
+            data.training_rows("mnist", 0, 10_001)
+    finally:
+        over.set()
+    assert socket.getdefaulttimeout() is None
 
 
 @pytest.mark.slow

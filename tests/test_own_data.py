@@ -4,10 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flatlib import data
+from flatlib import data, networks
 
 RANDOM = np.random.default_rng(0)
 BYTES, CLASSES = (
@@ -38,7 +39,7 @@ def test_a_file_is_described_as_it_is_now(save):
 
 
 def test_sorted_rows_are_shuffled_with_their_labels_in_an_order_that_never_changes(save):
-    path = save(**arrays(np.arange(330) / 8))
+    path = save(**arrays(np.arange(330) / 8), as_is=True)
     inputs, labels = data.training_rows(path, 0, 300)
     rows = (8 * inputs[:, 0]).astype(int)
     assert sorted(rows) == list(range(300)) and rows[:5].tolist() == [203, 266, 152, 9, 233]
@@ -85,9 +86,52 @@ def test_the_scale_comes_from_the_training_rows_alone(save):
     assert (data.training_rows(path, 0, 300)[0].max(), data.test_partition(path)[0].max()) == (1, 2)
 
 
-def test_unscaled_inputs_are_warned_of(save):
-    with pytest.warns(UserWarning, match="inputs reach 255"):
-        assert data.training_rows(save(**arrays(BYTES.astype(float))), 0, 300)[0].max() == 255
+def test_pixels_saved_as_floats_are_divided_as_bytes_are(save):
+    path = save(**arrays(BYTES.astype(float)))
+    assert data.source(path).scaling == "divided" and np.array_equal(data.test_partition(path)[0], PIXELS[300:])
+    assert data.test_partition(save(**arrays(BYTES.astype(float)), as_is=True))[0].max() == 255
+
+
+@settings(derandomize=True, deadline=None, max_examples=20)
+@given(seed=st.integers(0, 999))
+def test_columns_in_any_units_are_standardised_by_the_training_rows(tmp_path_factory, seed):
+    rng, path = np.random.default_rng(seed), tmp_path_factory.mktemp("own") / "mine.npz"
+    values = rng.normal(size=(330, 4))
+    values[300:] += 5
+    units = 10.0 ** rng.integers(-9, 9, 4)
+    np.savez(path, **arrays(np.c_[(values + rng.choice([30, 1e6], 4)) * units, np.full(330, 2020)]))
+    expected = (values[300:] - values[:300].mean(0)) / values[:300].std(0)
+    np.testing.assert_allclose(data.test_partition(path)[0], np.c_[expected, np.zeros(30)], atol=1e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dtype", [np.uint8, np.float64])
+def test_landsat_in_its_own_units_trains_as_well_as_the_shipped_set(save, dtype):
+    raw = [np.load(data.FOLDER / "vectors" / f"landsat-{part}.npz") for part in ("train", "test")]
+    given = [each[key].astype(dtype) for each in raw for key in ("inputs", "labels")]
+    path = save(**dict(zip(("x_train", "y_train", "x_test", "y_test"), given, strict=True)))
+    parts, (inputs, labels) = data.split(path), data.test_partition(path)
+    (trained,) = networks.train_cohort(parts.child_inputs, parts.child_labels, [0], n_classes=6)
+    assert np.mean(trained.model(torch.tensor(inputs)).argmax(1).numpy() == labels) > 0.8
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "x_train y_train x_test y_test",
+        "X_train Y_train X_test Y_test",
+        "train_images train_labels test_images test_labels",
+        "x y x_test y_test",
+        "trainX trainY testX testY",
+    ],
+)
+def test_the_usual_names_of_arrays_are_accepted_and_used_in_messages(save, names):
+    given = dict(zip(names.split(), arrays().values(), strict=True))
+    assert np.array_equal(data.test_partition(save(**given, val_images=[0]))[0], PIXELS[300:])
+    with pytest.raises(data.DataError, match=f"but {names.split()[1]} has shape"):
+        data.source(save(**given | {names.split()[1]: CLASSES}))
+    with pytest.raises(data.DataError, match="has both .* and features"):
+        data.source(save(**given, features=[0]))
 
 
 def test_only_the_test_partition_reads_the_test_values(save, monkeypatch):

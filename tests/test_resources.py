@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -13,6 +14,7 @@ from flatlib import resources
         ("0::/", {"memory.max": "max"}, None),
         ("0::/", {"memory.max": "2000"}, 2000),
         ("0::/pod/box", {"pod/memory.max": "3000", "pod/box/memory.max": "max"}, 3000),
+        ("0::/box", {"box/memory.max": "3000", "box/memory.high": "2500"}, 2500),
         ("4:memory:/box", {"memory/box/memory.limit_in_bytes": "1000"}, 1000),
     ],
 )
@@ -28,8 +30,16 @@ def test_the_tightest_control_group_limit_is_found(tmp_path, monkeypatch, member
 def test_workers_fit_a_small_container_on_a_large_host(monkeypatch, cores, gigabytes, jobs):
     monkeypatch.setattr(resources.loky, "cpu_count", lambda: 64)
     monkeypatch.setattr(resources, "memory_limit", lambda: gigabytes * 2**30)
+    monkeypatch.setattr(resources.psutil, "virtual_memory", lambda: SimpleNamespace(available=2**40))
     monkeypatch.setenv("CPU_LIMIT", cores)
     assert resources.default_jobs() == jobs
+
+
+def test_workers_fit_a_host_with_many_cores_and_little_memory(monkeypatch):
+    monkeypatch.setattr(resources, "usable_cores", lambda: 64)
+    monkeypatch.setattr(resources, "memory_limit", lambda: None)
+    monkeypatch.setattr(resources.psutil, "virtual_memory", lambda: SimpleNamespace(available=3 * 2**30))
+    assert resources.default_jobs() == 4
 
 
 @pytest.mark.slow
@@ -57,7 +67,16 @@ def test_a_cpu_limit_that_cannot_be_read_is_named(monkeypatch, limit):
 
 @pytest.mark.parametrize(
     ("limit", "expected"),
-    [("1000", 1000), ("2Gi", 2 * 2**30), ("1.5G", 3 * 2**29), ("512m", 2**29), ("0", None), ("75%", None)],
+    [
+        ("1000", 1000),
+        ("2Gi", 2 * 2**30),
+        ("1.5G", 3 * 2**29),
+        ("512m", 2**29),
+        ("2 GB", 2**31),
+        ("2e9", 2 * 10**9),
+        ("0", None),
+        ("75%", None),
+    ],
 )
 def test_a_memory_limit_may_have_a_unit(tmp_path, monkeypatch, limit, expected):
     monkeypatch.setenv("MEM_LIMIT", limit)

@@ -4,8 +4,6 @@ import os
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from multiprocessing import get_context
 
-import psutil
-
 from flatlib import resources
 
 from .chapters import Chapter, executed
@@ -17,9 +15,9 @@ TRAINER = "cohort"  # it keeps every core busy by itself, and others read the ne
 
 def workers(each: int, *, spare: int = 0) -> int:
     """How many jobs that need ``each`` bytes can run at once: one for each core and, given several, ``spare`` more."""
-    free, cores = psutil.virtual_memory().available, resources.usable_cores()
+    cores = resources.usable_cores()
     wanted = cores + spare if cores > 1 else 1
-    return max(1, min(wanted, min(free, resources.memory_limit() or free) // each))
+    return max(1, min(wanted, resources.usable_memory() // each))
 
 
 def run_all(chapters: list[Chapter]) -> None:

@@ -52,7 +52,11 @@ def anywidget_script() -> Path:
 
 def _unpack(npm: str, name: str, scratch: Path) -> None:
     version, wanted = PACKAGES[name]
-    done = subprocess.run([npm, "pack", f"{name}@{version}"], cwd=scratch, capture_output=True, text=True)
+    command = [npm, "pack", f"{name}@{version}"]
+    try:
+        done = subprocess.run(command, cwd=scratch, capture_output=True, text=True, timeout=300)
+    except subprocess.TimeoutExpired:
+        raise BookError(f"npm could not fetch {name}@{version} in five minutes") from None
     if done.returncode:
         raise BookError(f"npm could not fetch {name}@{version}:\n{done.stderr.strip()}")
     with tarfile.open(scratch / done.stdout.split()[-1]) as archive:

@@ -7,6 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..checks import Ints, as_count, as_indices
+from ..streams import WORD, Stream
+
+MOST_PATHS = 100_000
+MOST_DEMANDS = 20_000_000  # paths x their length
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -46,6 +50,7 @@ class Bank:
             raise ValueError(f"probes and labels must have one shape, but have {probes.shape} and {labels.shape}")
         if len(probes) == 0:
             raise ValueError("probes must hold at least one path")
+        _check_size(*probes.shape)
         if orders[-1] > probes.shape[1]:
             raise ValueError(f"orders reach {orders[-1]}, but the paths hold only {probes.shape[1]} probes")
         probes.flags.writeable = labels.flags.writeable = False
@@ -63,14 +68,14 @@ def sample_bank(
 ) -> Bank:
     """Draw paths of distinct probes, each probe with an independent uniform label (Bennett 2026).
 
-    ``numpy.random.default_rng(seed)`` gives the probes of each path in turn, and then all the labels.
+    One stream of ``numpy.random.PCG64(seed)`` gives the probes of each path in turn, and then all the labels.
 
     Parameters
     ----------
     n_probes, n_classes : int
         How many probes and classes there are to draw from.
     n_paths : int
-        The number of paths.
+        The number of paths, at most 100,000.
     orders : increasing integers
         The prefix lengths. The last is the length of a path.
     seed : int
@@ -82,15 +87,21 @@ def sample_bank(
     >>> bank.probes.shape, bank.probes[0, :4].tolist()
     ((128, 16), [36, 72, 58, 4])
     """
-    n_probes = as_count(n_probes, "n_probes")
+    n_probes = as_count(n_probes, "n_probes", most=WORD)
     n_classes = _as_class_count(n_classes)
     n_paths = as_count(n_paths, "n_paths")
     length = _as_orders(orders)[-1]
     if length > n_probes:
         raise ValueError(f"orders reach {length}, but n_probes gives only {n_probes} distinct probes")
-    rng = np.random.default_rng(as_count(seed, "seed", least=0))
-    probes = [rng.choice(n_probes, length, replace=False) for _ in range(n_paths)]
-    return Bank(probes, rng.integers(n_classes, size=(n_paths, length)), orders, n_classes)
+    _check_size(n_paths, length)
+    stream = Stream(as_count(seed, "seed", least=0))
+    probes = [stream.distinct(n_probes, length) for _ in range(n_paths)]
+    return Bank(probes, stream.integers(n_classes, n_paths * length).reshape(n_paths, length), orders, n_classes)
+
+
+def _check_size(n_paths: int, length: int) -> None:
+    as_count(n_paths, "the number of paths", most=MOST_PATHS)
+    as_count(n_paths * length, "the number of paths times their length", most=MOST_DEMANDS)
 
 
 def check_bank(bank: object) -> None:
@@ -99,7 +110,7 @@ def check_bank(bank: object) -> None:
 
 
 def _as_class_count(value: object) -> int:
-    return as_count(value[()] if isinstance(value, np.ndarray) else value, "n_classes")  # .npz holds 0-d arrays
+    return as_count(value[()] if isinstance(value, np.ndarray) else value, "n_classes", most=WORD)  # as .npz has it
 
 
 def _as_orders(value: ArrayLike) -> tuple[int, ...]:

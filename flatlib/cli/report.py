@@ -14,10 +14,11 @@ def register(commands: argparse._SubParsersAction) -> None:
     add("table", type=Path, metavar="TABLE.csv", help="one row for each run, under a header")
     add("--outcome", required=True, metavar="COLUMN", help="the column to predict, such as test_accuracy")
     add_names("--columns", help="the measures (default: every other numeric column)")
-    add_names("--exclude", default=[], help="columns that are not measures, such as the seed")
+    add_names("--exclude", default=[], help="further columns that are not measures")
     add_names("--by", default=[], help="correlate within the groups that these define, and test the mean")
+    add("--pooled", action="store_true", help="pool the runs, even if their settings make that misleading")
     add_names("--negate", default=[], help="measures for which smaller should be better")
-    add("--against", metavar="COLUMN", help="the measure that paired differences start from (default: the strongest)")
+    add("--against", metavar="COLUMN", help="start signed differences from this measure (default: compare strengths)")
     add("--json", action="store_true", help="print JSON")
     add("--plot", type=Path, metavar="FILE", help="save a forest plot as .png, .svg or .pdf")
     add("--seed", type=int, default=0, help="fixes the permutations and resamples (default: 0)")
@@ -29,7 +30,15 @@ def register(commands: argparse._SubParsersAction) -> None:
         "--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, '.' or ',', if the file leaves it open"
     )
     add("--missing", nargs="+", action="extend", default=[], metavar="TEXT", help="more words for a missing cell")
-    add("--keep", nargs="+", action="extend", default=[], type=int, metavar="LINE", help="skipped lines that are runs")
+    add(
+        "--keep",
+        nargs="+",
+        action="extend",
+        default=[],
+        type=int,
+        metavar="LINE",
+        help="skipped or doubtful lines that are runs",
+    )
     add("--e", dest="encoding", help=argparse.SUPPRESS)  # two abbreviations that newer flags would make ambiguous
     add("--p", dest="plot", type=Path, help=argparse.SUPPRESS)
     parser.set_defaults(run=run)
@@ -47,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
     if args.plot and not args.plot.parent.is_dir():
         raise ValueError(f"--plot: there is no folder {str(args.plot.parent)!r}")
     reading = {name: getattr(args, name) for name in ("encoding", "decimal", "missing", "keep")}
-    names = ("columns", "exclude", "by", "negate", "against", "keep", "seed", "permutations", "resamples")
+    names = ("columns", "exclude", "by", "negate", "against", "keep", "seed", "permutations", "resamples", "pooled")
     options = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
     try:
         frame, notes = read_table(args.table, args.outcome, **reading)

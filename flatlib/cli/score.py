@@ -3,6 +3,7 @@
 import argparse
 import json
 import warnings
+from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,7 +22,7 @@ def register(commands: argparse._SubParsersAction) -> None:
     add = parser.add_argument
     add("features", type=Path, metavar="FEATURES.npz", help=f"holds {', '.join(FEATURES)}; may hold {', '.join(BANK)}")
     add("--json", action="store_true", help="print JSON")
-    add("--classes", type=int, metavar="N", help="default: the file's n_classes, or else the largest label plus one")
+    add("--classes", type=int, metavar="N", help="default: the file's n_classes, or else those in base_labels")
     add("--solver", choices=["auto", "highs", "pulp"], default="auto")
     add = parser.add_argument_group("when the file holds no bank").add_argument
     add("--paths", type=int, dest="n_paths", metavar="N", help="how many paths to sample (default: 128)")
@@ -67,7 +68,13 @@ def _read_arrays(path: Path) -> dict[str, "np.ndarray"]:
 
     names = read_headers(path, FEATURES)
     if unused := [name for name in names if name not in (*FEATURES, *BANK, "n_classes")]:
-        warnings.warn(f"ignored {', '.join(unused)}; a bank is saved as {', '.join(BANK)}", stacklevel=1)
+        absent = [name for name in (*BANK, "n_classes") if name not in names]
+        for name in unused:
+            if name.startswith("anchor"):
+                raise ValueError(f"{name} would not be read: put the anchors in base_features and base_labels")
+            if close := get_close_matches(name.lower(), absent, 1, 0.8):
+                raise ValueError(f"{name} would not be read: rename it {close[0]}, or leave it out")
+        warnings.warn(f"ignored {', '.join(unused)}", stacklevel=1)
     return read_arrays(path, [name for name in names if name not in unused])
 
 
@@ -91,8 +98,10 @@ def _bank(arrays: dict[str, "np.ndarray"], args: argparse.Namespace) -> "Bank":
         if n_classes < 2:
             raise ValueError("base_labels does not show how many classes there are; give --classes")
         if not stored and (absent := n_classes - len(np.unique(labels))):
-            advice = "labels count from 0, and --classes sets their number"
-            warnings.warn(f"no base input has {absent} of the {n_classes} classes; {advice}", stacklevel=1)
+            raise ValueError(
+                f"base_labels runs from {labels.min()} to {n_classes - 1}, and lacks {absent} of "
+                "the classes counted from 0. Number them 0, 1, 2, ... or, if the model has those too, give --classes"
+            )
     asked = {name: getattr(args, name) for name in ("n_paths", "orders", "seed") if getattr(args, name) is not None}
     orders = {"orders": as_indices(np.ravel(arrays["orders"]), "orders").tolist()} if "orders" in arrays else {}
     if not stored:

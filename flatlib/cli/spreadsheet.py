@@ -6,20 +6,29 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import accumulate, islice, takewhile
 from pathlib import Path
 
 import pandas as pd
 from bs4.dammit import UnicodeDammit
 
-from ..report.columns import find_columns, folded
-from ..report.limits import LIMITS, require_within
+from ..report.columns import LIMITS, find_columns, folded, joined, require_within
 from ..report.notes import listed
 
 MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "-", "--", "–", "—"}
 _GROUPED = r"[1-9]\d{0,2}(([,'’]|[^\S ]| (?=[\d ]+\.))\d{3})+"  # a plain space needs decimals: `64 128` is two widths
 _NUMBER = re.compile(rf"[+-]?(inf|infinity|({_GROUPED}|\d+|(?=\.\d))(\.\d*)?(e[+-]?\d+)?)", re.IGNORECASE)
 _TO_POINT = {".": str.maketrans("−", "-"), ",": str.maketrans("−,.", "-.,")}
+
+
+class Written(float):
+    """A number that keeps its spelling, for when it is a label: version 1.10 is not version 1.1."""
+
+    __slots__ = ("text",)
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
 
 
 def read_table(
@@ -39,8 +48,15 @@ def read_table(
     if encoding and len(decoded.tried_encodings) > 1:
         raise ValueError(f"--encoding {encoding} cannot read it")
     text = (decoded.unicode_markup or "").replace("\ufeff", "")
+    if "\0" in text:
+        line, shown = next((k, each[:60]) for k, each in enumerate(text.splitlines(), 1) if "\0" in each)
+        raise ValueError(
+            f"line {line} holds a NUL character, U+0000, so it is not plain text: {shown!r}. Remove that, save the "
+            "file as CSV, or give --encoding"
+        )
     delimiter, start, header = _header(text, outcome)
-    names = {place: name if place else name.removeprefix("# ") for place, name in enumerate(header) if name}
+    titles = _titles(text, delimiter, start, header, outcome, keep)
+    names = {place: name if place else name.removeprefix("# ") for place, name in enumerate(titles) if name}
     body: dict[int, list[str]] = {}
     skipped: list[str] = []
     for line, row in _rows(text, delimiter):
@@ -93,10 +109,31 @@ def _header(text: str, outcome: str) -> tuple[str, int, list[str]]:
                 if mark != " " or row.pop(0) == "#":  # spaces divide only NumPy's header
                     words = sum(bool(re.match(r"[^\d.+-]", cell)) for cell in row)
                     found[mark, line, tuple(row)] = (folded(outcome) in map(folded, row), mark != " ", words)
-    if not found or "\0" in text:
-        raise ValueError("it is empty, or is not plain text; save it as CSV, or give --encoding")
+    if not found:
+        raise ValueError("it is empty")
     mark, line, cells = max(found, key=found.__getitem__)
     return mark, line, list(cells)
+
+
+def _titles(text: str, delimiter: str, start: int, header: list[str], outcome: str, keep: Sequence[int]) -> list[str]:
+    """The columns' names. Rows of words beside the header complete those that it leaves blank or repeats."""
+
+    def wordy(pair: tuple[int, list[str]]) -> bool:
+        line, row = pair
+        titled = line > start or any(row[1:])  # a title has one cell
+        return (
+            len(row) == len(header) and row != header and line not in keep and titled and not any(map(_is_number, row))
+        )
+
+    near = [*takewhile(lambda pair: pair[0] <= start + 3, _rows(text, delimiter))]
+    above = [*takewhile(wordy, [pair for pair in reversed(near) if pair[0] < start][:1])]
+    below = takewhile(wordy, [pair for pair in near if pair[0] > start])
+    top, *rest = [row for _, row in (*above, (start, header), *below)]
+    if not rest:
+        return header
+    spanning = accumulate(top, lambda left, cell: cell or left)  # a merged cell is written in its first column alone
+    top = [name if cell or under else "" for name, cell, under in zip(spanning, top, rest[0], strict=True)]
+    return joined([top, *rest], outcome)
 
 
 def _parse(cells: pd.DataFrame, delimiter: str, decimal: str | None, blank: set[str]) -> pd.DataFrame:
@@ -109,6 +146,13 @@ def _parse(cells: pd.DataFrame, delimiter: str, decimal: str | None, blank: set[
         best = [numbers.iloc[:, place] for numbers, fit in zip(readings, fits, strict=True) if fit == max(fits)]
         one = best[0]
         other = best[-1]
+        widths = column[~column.str.casefold().isin(blank)]
+        if widths.str.contains(",").any() and widths.str.fullmatch(r"[1-9]\d*(,[1-9]\d*)*").all():
+            sizes = {int(size) for cell in widths.unique() for size in cell.split(",")}
+            pointed = totals[0] - fits[0][0] > totals[-1] - fits[-1][0] and fits[-1] > fits[0]
+            if all(size % 8 == 0 for size in sizes) or (pointed and widths.nunique() <= len(widths) / 2):
+                table.isetitem(place, column.where(column.index.isin(widths.index)))
+                continue  # lists, such as 128,64
         if (delimiter != "," or "," in "".join(column)) and not one.rank().equals(other.rank()):
             line = (one.fillna(0) != other.fillna(0)).idxmax()
             raise ValueError(
@@ -119,8 +163,16 @@ def _parse(cells: pd.DataFrame, delimiter: str, decimal: str | None, blank: set[
             line = percent.idxmin()
             raise ValueError(f"line {line}: {column[line]!r} in column {name!r} lacks the % that others have")
         gaps = column.str.casefold().isin(blank if one.count() else blank - {"none"})  # among words, it is a setting
-        table.isetitem(place, one.astype(object).where(one.notna(), column).mask(gaps))
+        table.isetitem(place, pd.Series(map(_written, one, column), column.index, object).mask(gaps))
     return table
+
+
+def _written(number: float, cell: str) -> float | str:
+    if math.isnan(number):
+        return cell
+    written = Written(number)
+    written.text = cell
+    return written
 
 
 def _number(cell: str, point: str) -> float:

@@ -80,7 +80,7 @@ def _summarise(path: Path, table: "pd.DataFrame") -> None:
     )
     if "reason" in table:
         reasons = table.reason.dropna()
-        print(f"{len(reasons)} networks lack a measure, and the column `reason` says why. The first: {reasons.iloc[0]}")
+        print(f"{len(reasons)} networks have a remark in the column `reason`. The first: {reasons.iloc[0]}")
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from .forward import Forward
 
 PRODUCTS, STEPS, DRAWS = 100, 20, 10
 FEWEST = {"products": 4, "steps": 1, "draws": 1, "seed": 0}
+MOST = 1_000_000
 PRODUCT, GRADIENT, CHECKS = 8, 3, 20  # in forward passes
 PASSES = {  # for each measure: the option that sets its cost, that option's default, and the passes for each unit of it
     "hessian_trace": ("products", PRODUCTS, PRODUCT),
@@ -23,7 +24,7 @@ LONG = 120  # seconds
 
 
 def as_budget(value: object, name: str) -> int:
-    return as_count(value, name, least=FEWEST[name])
+    return as_count(value, name, least=FEWEST[name], most=None if name == "seed" else MOST)
 
 
 def passes(measure: str, **options: object) -> int:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from ..checks import Floats, Progress, as_count
 from .batches import Inputs
-from .costs import PRODUCT
+from .costs import PRODUCT, as_budget
 from .curvature import USUAL_PRODUCTS
 from .derivatives import Hessian, differentiating
 from .directions import signs
@@ -108,7 +108,7 @@ def hessian_spectrum(
     """
     k = as_count(k, "k", most=MOST_EIGENVALUES)
     steps = as_count(steps, "steps", most=MOST_STEPS)
-    draws = as_count(draws, "draws")
+    draws = as_budget(draws, "draws")
     seed = as_count(seed, "seed", least=0)
     size = sum(weight.numel() for weight in weights_of(model, options.get("parameters")).values())
     if k > size:

@@ -1,6 +1,7 @@
 """Sort a table's columns into the outcome, the groups, the measures and what is left out."""
 
-import unicodedata
+import math
+import re
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -10,11 +11,21 @@ import pandas as pd
 
 from ..checks import Floats, Ints
 from ..stats import FEWEST_ROWS
-from .closing import without_statistics
-from .limits import require_within
-from .notes import listed, merged
+from .notes import FEW_ROWS, listed, merged
+from .settings import group, refuse_pooling
+from .summaries import without_summaries
 
+LIMITS = {
+    "bytes": 10**8,
+    "rows": 200_000,
+    "columns": 2_000,
+    "cells": 5 * 10**6,
+    "resamples_over_all_measures": 5 * 10**7,
+}
 _NOT_NUMBERS = ("boolean", "datetime64", "timedelta64", "complex")
+_NUMBERING = re.compile(
+    r"(.* )?(seed|random state|id|idx)( \d+)?|(index|row|run|trial|rep|fold|no|#)( no| number)?|unnamed: 0"
+)
 
 
 @dataclass(frozen=True)
@@ -31,9 +42,25 @@ class Runs:
     notes: list[str]
 
 
+def require_within(**sizes: int) -> None:
+    for name, size in sizes.items():
+        if size > LIMITS[name]:
+            raise ValueError(f"too many {name.replace('_', ' ')} for a report: the limit is {LIMITS[name]:,}")
+
+
 def folded(name: str) -> str:
-    """A column's name without its letter case, its outer spaces, or the ``#`` with which NumPy starts a header."""
-    return name.removeprefix("# ").strip().casefold()
+    """A column's name without its letter case, its underscores, or the ``#`` with which NumPy starts a header."""
+    return " ".join(re.split(r"[\s_.]+", name.removeprefix("# ").casefold())).strip()
+
+
+def joined(levels: Sequence[Sequence[str]], outcome: str) -> list[str]:
+    """One name for each column of a header of several rows: from a row that names them all, or else from every row."""
+    whole = [" ".join(filter(None, parts)) for parts in zip(*levels, strict=True)]
+    for level in levels:
+        names = [name or other for name, other in zip(level, whole, strict=True)]
+        if len({*filter(None, names)}) == sum(map(bool, names)) and folded(outcome) in map(folded, names):
+            return names
+    return whole
 
 
 def find_columns(wanted: str | Iterable[str], names: Iterable[str], argument: str) -> list[str]:
@@ -58,21 +85,18 @@ def select(
     by: Sequence[str] | None,
     exclude: Sequence[str] | None,
     keep: Sequence[Hashable],
+    pooled: bool,
 ) -> Runs:
     """Check the arguments of :func:`report_table` that name columns, and pick out the rows and columns to compare."""
-    if not isinstance(frame, pd.DataFrame):
-        raise ValueError(f"frame must be a pandas DataFrame, not a {type(frame).__name__}")
-    require_within(rows=len(frame), columns=frame.shape[1], cells=frame.size)
-    frame = frame.set_axis([str(name) for name in frame], axis=1)
-    if frame.columns.has_duplicates:
-        raise ValueError(f"two columns are named {frame.columns[frame.columns.duplicated()][0]!r}; rename one")
+    outcome = " ".join(map(str, outcome)) if isinstance(outcome, tuple) else str(outcome)
+    frame = _flattened(frame, outcome)
     (outcome,) = find_columns(outcome, frame, "outcome")
     by = find_columns(() if by is None else by, frame, "by")
     exclude = find_columns(() if exclude is None else exclude, frame, "exclude")
     if outcome in by + exclude:
         raise ValueError(f"{outcome!r} is the outcome, so {'by' if outcome in by else 'exclude'} cannot name it")
     numbers = np.column_stack([_floats(cells) for _, cells in frame.items()])
-    frame, notes = without_statistics(frame, numbers, list(frame).index(outcome), keep)
+    frame, notes = without_summaries(frame, numbers, list(frame).index(outcome), keep)
     chosen = [outcome, *(frame if columns is None else find_columns(columns, frame, "columns"))]
     unwanted = {name: "it was not asked for" for name in frame if name not in chosen}
     unwanted |= dict.fromkeys(exclude, "it was excluded") | dict.fromkeys(by, "it defines the groups")
@@ -87,10 +111,17 @@ def select(
         raise ValueError(f"the outcome {outcome!r} is constant, so nothing can follow it")
     labelled = frame[by].notna().all(axis=1).to_numpy()
     kept = known & labelled
-    groups, labels, respelt = _groups(frame.loc[kept, by])
+    groups, labels, respelt = group(frame.loc[kept, by])
+    if (most := np.bincount(groups).max(initial=0)) < FEWEST_ROWS:
+        raise ValueError(
+            f"the largest of the {len(labels)} groups by {listed(map(repr, by))} has {most} of the {FEWEST_ROWS} rows "
+            "that a correlation needs; group by settings that several runs share"
+        )
     if respelt:
         notes.append(f"Taken for other spellings of a group's label: {listed(map(repr, respelt))}.")
     left_out = {name: why for name, why in read.items() if isinstance(why, str)}
+    idle = {name: _no_measure(name, frame[name], y) for name in read if name not in left_out and columns is None}
+    left_out |= {name: why for name, why in idle.items() if why and not all(idle.values())}
     table = pd.DataFrame({name: values[kept] for name, values in read.items() if name not in left_out})
     if table.empty:
         reasons = "".join(f"; {name!r}: {why}" for name, why in left_out.items())
@@ -99,31 +130,43 @@ def select(
     notes += [f"{what} is missing in {n} of {len(y)} rows, which are left out." for what, n in gaps.items() if n]
     infinite = np.isinf(pd.DataFrame({outcome: y[kept]}).join(table)).sum()
     notes += merged(infinite[infinite > 0], "{names} {verb} infinite in {remark} of the rows, which rank at the ends.")
-    return Runs(outcome, pd.Series(y[kept]).rank().to_numpy(), table.rank(), by, groups, labels, left_out, notes)
-
-
-def _groups(keys: pd.DataFrame) -> tuple[Ints, list[str], list[str]]:
-    """Each row's group, each group's label, and the labels' other spellings. Without keys there is one group."""
-    if keys.columns.empty:
-        return np.zeros(len(keys), dtype=np.int64), [""], []
-    plain = keys.reset_index(drop=True).astype(object).map(_plain)
-    groups = plain.groupby(list(plain)).ngroup().to_numpy(np.int64)
-    _, firsts, sizes = np.unique(groups, return_index=True, return_counts=True)
-    if sizes.max(initial=0) < FEWEST_ROWS:
-        raise ValueError(
-            f"the largest of the {len(sizes)} groups by {listed(map(repr, keys))} has {sizes.max(initial=0)} of the "
-            f"{FEWEST_ROWS} rows that a correlation needs; group by settings that several runs share"
+    ranks = pd.Series(y[kept]).rank().to_numpy()
+    if not (by or pooled):
+        unasked = read if columns is None else unwanted
+        refuse_pooling(
+            frame.loc[kept, [k for k in unasked if not _NUMBERING.fullmatch(folded(k))]], table.rank(), ranks
         )
-    words = keys.map(lambda cell: f"{cell:.15g}" if isinstance(cell, float) else str(cell)).to_numpy()
-    respelt = words[words != words[firsts][groups]]
-    return groups, [", ".join(row) for row in words[firsts]], list(dict.fromkeys(respelt))
+    return Runs(outcome, ranks, table.rank(), by, groups, labels, left_out, notes)
 
 
-def _plain(label: object) -> object:
-    """A group's label without what typing varies: letter case, the form of its characters, a closing full stop."""
-    if pd.api.types.is_number(label):
-        return label
-    return unicodedata.normalize("NFKC", str(label)).casefold().strip().removesuffix(".")
+def _flattened(frame: pd.DataFrame, outcome: str) -> pd.DataFrame:
+    """The table with one name for each column, its index's settings as columns, and tensors as their numbers."""
+    if not isinstance(frame, pd.DataFrame):
+        raise ValueError(f"frame must be a pandas DataFrame, not a {type(frame).__name__}")
+    require_within(rows=len(frame), columns=frame.shape[1], cells=frame.size)
+    levels = frame.columns.to_frame().map(lambda name: re.sub(r"Unnamed: \d+_level_\d+", "", str(name)))
+    frame = frame.set_axis(joined(levels.T.to_numpy().tolist(), outcome), axis=1)
+    if frame.columns.has_duplicates:
+        raise ValueError(f"two columns are named {frame.columns[frame.columns.duplicated()][0]!r}; rename one")
+    for name in filter(None, frame.index.names if frame.index.nlevels > 1 else ()):
+        frame[str(name)] = frame.get(name, frame.index.get_level_values(name))
+    for name in frame.columns[frame.dtypes == np.dtype(object)]:
+        cells = [cell.item() if math.prod(getattr(cell, "shape", [0])) == 1 else cell for cell in frame[name]]
+        frame[name] = pd.Series(cells, frame.index, object)
+    return frame
+
+
+def _no_measure(name: str, cells: pd.Series, y: Floats) -> str | None:
+    """Why a numeric column is no measure, if it is none."""
+    x = _floats(cells)
+    counted = len(x) >= FEW_ROWS and (np.diff(x) == 1).all() and cells.map(str).str.isdigit().all()
+    if counted or (_NUMBERING.fullmatch(folded(name)) and not np.nansum(x % 1)):
+        return "it holds seeds, or numbers the runs; to test it, name it in --columns"
+    pairs = pd.DataFrame({"x": x, "y": y})[np.isfinite(x + y)]
+    r = pairs.corr().iloc[0, 1] if len(pairs) >= FEW_ROWS and pairs["x"].nunique() >= 5 else 0
+    if abs(r) > 0.98 and pairs.assign(x=pairs["x"] * r).sort_values(["y", "x"])["x"].is_monotonic_increasing:
+        return "it is the outcome under another name; to test it, name it in --columns"
+    return None
 
 
 def _floats(cells: pd.Series) -> Floats:
@@ -145,7 +188,6 @@ def _column(cells: pd.Series) -> Floats | str:
         return "it holds text"
     if len(stray):
         more = f" (one of {len(stray)} such cells)" if len(stray) > 1 else ""
-        return (
-            f"{cells.index.name or 'row'} {stray.index[0]} holds {stray.iloc[0]!r}{more}; make it a number or empty it"
-        )
+        where = f"{cells.index.name or 'row'} {stray.index[0]}"
+        return f"{where} holds {stray.iloc[0]!r}{more}; make it a number or empty it"
     return numbers

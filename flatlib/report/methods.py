@@ -1,4 +1,4 @@
-"""The two ways in which a report tests its measures and compares them. Each uses the rows that a measure has."""
+"""Test a table's measures, and compare them in pairs. Each uses the rows that it has."""
 
 import math
 from collections.abc import Callable
@@ -13,86 +13,61 @@ from ..stats import FEWEST_ROWS, Difference, RankTest
 from .columns import Runs
 from .within import Within, unusable
 
-LONG = 5_000  # rows, above which the bootstrap is slow
-PATCHY = 20_000  # likewise for rows times the number of distinct sets of them
+BOOTSTRAP_ROWS = 1_000  # the most rows, times the number of distinct sets of them, for which the bootstrap is quick
 
 
 @dataclass
-class Draws:
-    """How much to draw. ``progress`` hears of every draw, once for each measure or difference that uses it."""
+class Tests:
+    """By the paper's :func:`rank_test` or, with no ``resamples``, by :class:`Within`, which fills ``groups`` too."""
 
+    runs: Runs
     seed: int
     permutations: int
     resamples: int
-    progress: Callable[[int], object]
+    found: dict[str, RankTest] = field(default_factory=dict)
+    groups: list[pd.DataFrame] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        self.sharing: dict[bytes, list[str]] = {}  # measures with the same rows share their draws
+        for name, cells in self.runs.measures.items():
+            self.sharing.setdefault(cells.notna().to_numpy().tobytes(), []).append(name)
+        if self.runs.by or len(self.runs.y) * len(self.sharing) > BOOTSTRAP_ROWS:
+            self.resamples = 0
 
-@dataclass
-class Bootstrap:
-    """The paper's method, :func:`rank_test`. Measures with the same rows share their draws."""
+    def run(self, progress: Callable[[int], object]) -> dict[str, RankTest]:
+        for names in self.sharing.values():
+            rows = self.runs.measures[names].dropna()
+            if self.resamples and len(rows) >= FEWEST_ROWS:
+                draws = {"seed": self.seed, "permutations": self.permutations, "resamples": self.resamples}
+                self.found |= zip(names, stats.rank_tests(rows, self.runs.y[rows.index], **draws), strict=True)
+            for name in names:
+                self.found[name] = self.found.get(name) or self._test(name)
+                progress(1)
+        return {name: self.found[name] for name in self.runs.measures}
 
-    runs: Runs
-    draws: Draws
-    _tests: dict[str, RankTest] = field(default_factory=dict)
-
-    def tests(self) -> dict[str, RankTest]:
-        for names in _by_rows(self.runs.measures):
-            self._tests |= zip(names, self._tested(names, self.draws.permutations), strict=True)
-        return {name: self._tests[name] for name in self.runs.measures}
-
-    def gap(self, pair: list[str], confidence: float) -> tuple[Difference, int]:
-        first, second = (self._tests[name] for name in pair)
-        rows = len(self.runs.measures[pair].dropna())
-        if rows < FEWEST_ROWS:
-            return _undefined(f"the two share under {FEWEST_ROWS} rows"), rows
-        if not rows == first.n == second.n:
-            first, second = self._tested(pair, 1)
-        return first.minus(second, confidence), rows
-
-    def _tested(self, names: list[str], permutations: int) -> list[RankTest]:
-        rows = self.runs.measures[names].dropna()
-        if len(rows) < FEWEST_ROWS:
-            return [RankTest(n=len(rows), reason=f"it has under {FEWEST_ROWS} rows")] * len(names)
-        return stats.rank_tests(
-            rows,
-            self.runs.y[rows.index],
-            seed=self.draws.seed,
-            permutations=permutations,
-            resamples=self.draws.resamples,
-            progress=lambda done: self.draws.progress(done * len(names)),
-        )
-
-
-@dataclass
-class Jackknife:
-    """The method of :class:`Within`, for groups and for long tables. ``groups`` gets a table for each measure."""
-
-    runs: Runs
-    draws: Draws
-    groups: dict[str, pd.DataFrame] = field(default_factory=dict)
-
-    def tests(self) -> dict[str, RankTest]:
-        return {name: self._test(name) for name in self.runs.measures}
-
-    def gap(self, pair: list[str], confidence: float) -> tuple[Difference, int]:
+    def gap(self, pair: list[str], confidence: float, signed: bool) -> tuple[Difference, int]:
+        """The difference of two correlations, or of their strengths, and the number of rows behind it."""
         rows, _ = self._usable(pair)
         if not len(rows):
-            return _undefined(f"the two share no {FEWEST_ROWS} rows of a group in which both vary"), 0
+            return Difference(math.nan, math.nan, math.nan, 0, f"the two share no {FEWEST_ROWS} rows that vary"), 0
+        one, other = (self.found[name] for name in pair)
+        if signed and self.resamples and len(rows) == one.n == other.n:
+            return one.minus(other, confidence), len(rows)
         first, second = (self._within(name, rows) for name in pair)
-        return first.minus(second, confidence), len(rows)
+        return first.minus(second, confidence, signed), len(rows)
 
     def _test(self, name: str) -> RankTest:
         rows, (reasons,) = self._usable([name])
         counts = self.runs.measures[name].groupby(self.runs.groups).count()
         each = pd.DataFrame({"group": self.runs.labels, "measure": name, "n": counts, "rho": np.nan, "reason": reasons})
-        self.groups[name] = each
+        self.groups.append(each)
         if not len(rows):
             reason = "in every group, " * bool(self.runs.by) + " or ".join(reasons.unique())
             return RankTest(n=int(counts.sum()), reason=reason)
         found = self._within(name, rows)
         each.loc[reasons.isna(), "rho"] = found.each
-        reached = found.reached(self.draws.permutations, self.draws.seed, self.draws.progress)
-        p = (reached + 1) / (self.draws.permutations + 1)
+        reached = found.reached(self.permutations, self.seed)
+        p = (reached + 1) / (self.permutations + 1)
         return RankTest(found.mean, p, *found.interval(0.95), len(rows), reached == 0)
 
     def _usable(self, names: list[str]) -> tuple[Ints, list[pd.Series]]:
@@ -106,21 +81,3 @@ class Jackknife:
 
     def _within(self, name: str, rows: Ints) -> Within:
         return Within(self.runs.measures[name].to_numpy()[rows], self.runs.y[rows], self.runs.groups[rows])
-
-
-def method_for(runs: Runs) -> type[Bootstrap | Jackknife]:
-    """The bootstrap, unless there are groups or it would take minutes."""
-    rows = len(runs.y)
-    return Jackknife if runs.by or rows > LONG or rows * len(_by_rows(runs.measures)) > PATCHY else Bootstrap
-
-
-def _by_rows(table: pd.DataFrame) -> list[list[str]]:
-    """The columns, gathered by the rows that they have."""
-    gathered: dict[bytes, list[str]] = {}
-    for name in table:
-        gathered.setdefault(table[name].notna().to_numpy().tobytes(), []).append(name)
-    return list(gathered.values())
-
-
-def _undefined(reason: str) -> Difference:
-    return Difference(math.nan, math.nan, math.nan, 0, reason)

@@ -42,12 +42,6 @@ def on_measures(measures: pd.DataFrame, rows: int, resamples: int) -> list[str]:
     return notes + merged(share, "Up to {remark} were degenerate (a constant variable) and are left out, for {names}.")
 
 
-def on_differences(differences: pd.DataFrame) -> list[str]:
-    """Why a difference lacks an interval."""
-    reasons = differences["reason"].dropna() if len(differences) else {}
-    return merged(reasons, "There is no interval for the difference from {names}: {remark}.")
-
-
 def on_groups(groups: pd.DataFrame, measures: pd.DataFrame) -> list[str]:
     """Which groups a measure's mean leaves out, and why."""
     notes = []

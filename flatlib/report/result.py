@@ -29,6 +29,7 @@ class Report:
         With groups, ``rho`` is the mean over a number of ``groups``, and ``pooled`` ignores them.
     differences : DataFrame
         The correlation of ``against`` minus that of each other measure, with an interval at level ``confidence``.
+        Unless ``signed``, the correlations' signs are dropped first.
     left_out : dict
         The reason for leaving out each other column.
     notes : list of str
@@ -53,6 +54,7 @@ class Report:
     groups: pd.DataFrame = field(default_factory=pd.DataFrame)
     permutations: int = stats.PERMUTATIONS
     resamples: int = stats.RESAMPLES
+    signed: bool = True
 
     @property
     def family_size(self) -> int:
@@ -157,10 +159,10 @@ class Report:
         if self.against is None or self.differences.empty:
             return []
         gaps = [[self._label(k), str(row.n), *_estimate(row.difference, row)] for k, row in self.differences.iterrows()]
-        rho = "mean rho" if self.by else "rho"
+        rho = ("{}" if self.signed else "|{}|").format("mean rho" if self.by else "rho")
         return [
-            f"Paired differences: {rho} of {self._label(self.against)} minus {rho} of each measure, signs included.\n"
-            f"The intervals share a {LEVEL:.0%} error rate (Bonferroni).",
+            f"Paired differences: {rho} of {self._label(self.against)} minus {rho} of each measure.\nThe intervals "
+            f"share a {LEVEL:.0%} error rate (Bonferroni){'' if self.signed else ', whichever measure is strongest'}.",
             pd.DataFrame(gaps, columns=["measure", "n", "difference", f"{100 * self.confidence:.4g}% interval"]),
         ]
 

@@ -4,7 +4,6 @@ Neither ranks anything again for each draw, so they also serve a long table, as 
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -61,13 +60,18 @@ class Within:
         half = self._half_width(self._errors, confidence) / (1 - self.mean**2)
         return math.tanh(centre - half), math.tanh(centre + half)
 
-    def minus(self, other: "Within", confidence: float) -> Difference:
-        """The paired difference from another measure on the same rows."""
-        gap = self.mean - other.mean
-        half = self._half_width(self._errors - other._errors, confidence)
-        return Difference(gap, max(gap - half, -2), min(gap + half, 2), 0, None)
+    def minus(self, other: "Within", confidence: float, signed: bool) -> Difference:
+        """The paired difference from another measure on the same rows or, unless ``signed``, that of their strengths.
 
-    def reached(self, permutations: int, seed: int, progress: Callable[[int], object]) -> int:
+        |a| - |b| is the greater, over the signs of a, of the lesser of ±a - b and ±a + b. So are its interval's ends.
+        """
+        signs = (1,) if signed else (1, -1)
+        gaps = np.array([[a * self.mean - b * other.mean for b in signs] for a in signs])
+        halves = [[self._half_width(a * self._errors - b * other._errors, confidence) for b in signs] for a in signs]
+        ends = np.array([gaps, gaps - halves, gaps + halves]).min(2).max(1).round(12).clip(-2, 2).tolist()
+        return Difference(ends[0], ends[1], ends[2], 0, None)
+
+    def reached(self, permutations: int, seed: int) -> int:
         """How many permutations within the groups give a mean at least as far from zero.
 
         Pairing each of k shuffles of ``x`` with each of k shuffles of ``y`` gives k² permutations in one matrix
@@ -80,7 +84,6 @@ class Within:
             x, y = (self._shuffled(values, side, rng) for values in (self._x, self._y))
             means = (x @ y.T).ravel()[: permutations - start] / len(self._sizes)
             count += int((abs(means) >= abs(self.mean) - 1e-12).sum())  # a tie may round below the observed value
-            progress(len(means))
         return count
 
     def _shuffled(self, values: Floats, times: int, rng: np.random.Generator) -> Floats:

@@ -26,7 +26,8 @@ class Cohort:
     folder, protocol, seal
         Where it is, the :class:`Protocol` that made it, and the contents of ``seal.json``.
     selected
-        The seed with the highest joint bank score, chosen before the test partition was opened.
+        The seed with the highest joint bank score, chosen before the test partition was opened. It is None if no
+        one seed has it, as in a tie.
     made
         The versions and the definitions that made its networks. Format 1 recorded none.
     opened_before

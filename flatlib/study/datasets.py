@@ -4,14 +4,7 @@ import os
 from pathlib import Path
 
 from .. import data
-from .layout import Facts
-
-
-class OwnFile(str):
-    """A user's ``.npz``, as they named it. It carries the file's ``path``, and the ``facts`` that a seal covers."""
-
-    path: str
-    facts: Facts
+from ..own_data import Facts, OwnFile
 
 
 def own_file(name: str, path: Path, facts: Facts) -> OwnFile:
@@ -40,20 +33,23 @@ def facts(dataset: str) -> Facts:
 
 
 def locate(dataset: str) -> str:
-    """What :mod:`flatlib.data` knows this dataset by. A user's file must be as it was when the study began."""
+    """The dataset, once a user's file is known to be as it was when the study began."""
     if not isinstance(dataset, OwnFile):
         return dataset
     if not os.path.exists(dataset.path):
         raise ValueError(f"{dataset.path} is missing: put it back, or rerun the command to record where it is now")
-    if data.source(dataset.path).sha256 != dataset.facts["sha256"]:
+    if data.source(dataset).sha256 != dataset.facts["sha256"]:
         raise ValueError(f"{dataset.path} has changed since these networks were begun: put the first version back")
-    return dataset.path
+    return dataset
 
 
 def _facts(source: data.Source) -> Facts:
-    return Facts(
+    found = Facts(
         sha256=source.sha256,
         n_classes=source.n_classes,
         training_rows=source.training_rows,
         input_shape=list(source.input_shape),
     )
+    if source.scaling != "none":
+        found["scaling"] = source.scaling
+    return found

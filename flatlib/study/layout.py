@@ -6,13 +6,10 @@ Row = dict[str, Any]  # one network's cells, whose columns depend on the protoco
 Settings = dict[str, Any]  # a protocol's fields, as typed or as stored
 
 
-class Facts(TypedDict):
-    """A dataset's hash and sizes, named as in :class:`flatlib.data.Source`."""
-
-    sha256: str | None
-    n_classes: int
-    training_rows: int
-    input_shape: list[int]
+def add_reason(row: Row, column: str, words: str) -> None:
+    """Say in a row why one of its cells is blank, or means less than it seems to."""
+    reason = f"{column}: {' '.join(words.split())}"
+    row["reason"] = f"{row['reason']}; {reason}" if "reason" in row else reason
 
 
 class Made(TypedDict, total=False):

@@ -66,6 +66,17 @@ def listed_protocols(folder: Path) -> dict[str, Protocol]:
     }
 
 
+def as_begun(folder: Path, cohorts: dict[str, Protocol]) -> dict[str, Protocol]:
+    """These cohorts, with any file that the folder already uses scaled as it was there."""
+    listed = read_manifest(folder)["data"] if (folder / MANIFEST).exists() else {}
+    begun = dict(cohorts)
+    for name, protocol in cohorts.items():
+        file, known = protocol.dataset, listed.get(protocol.dataset, {}).get("facts")
+        if isinstance(file, OwnFile) and known and known["sha256"] == file.facts["sha256"]:
+            begun[name] = restore_protocol(vars(protocol) | {"dataset": own_file(file, Path(file.path), known)})
+    return begun
+
+
 def admit(folder: Path, kind: str, cohorts: dict[str, Protocol]) -> dict[str, Protocol]:
     """The folder's cohorts, if these may join them. Either kind may gain networks, and a study may gain datasets."""
     stored = listed_protocols(folder)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from .. import data
 from ..bank import Bank, sample_bank
+from ..bank.paths import MOST_PATHS
 from ..catalogue import choose
 from ..checks import as_count, as_positive
 from ..networks import MOST_INPUTS, MOST_SEEDS, Training, build
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
 FEATURES = "features"  # the layer that the head reads
 LISTS = ("widths", "orders", "measures", "more_layers")  # the settings of which one value is a list
-MOST_PATHS = 100_000
 LAST_FIRST_SEED = 10**9  # PyTorch uses 32 bits of a seed
 
 

@@ -11,7 +11,7 @@ from ..measures.agreement import agreement_of
 from . import storage
 from .batches import planned_parts, read_batch
 from .datasets import OwnFile, locate
-from .layout import Seal, Settings
+from .layout import Row, Seal, Settings, add_reason
 from .protocol import Protocol
 from .storage import CURE, digest
 
@@ -37,7 +37,7 @@ def seal_cohort(folder: Path, protocol: Protocol, settings: Settings) -> None:
 def _gather(
     folder: Path, protocol: Protocol, settings: Settings, parts: dict[str, range]
 ) -> tuple[dict[str, bytes], int | None]:
-    """The contents of the files, and the seed with the highest joint bank score; the lowest such seed on a tie."""
+    """The contents of the files, and the selected seed."""
     rows = []
     verdicts = []
     predictions = []
@@ -51,6 +51,7 @@ def _gather(
             makers.append(batch.made)
     for row, agreement in zip(rows, agreement_of(np.array(predictions)), strict=True):
         row["agreement"] = None if math.isnan(agreement) else agreement
+    selected = _select(rows)
     own = protocol.dataset.facts if isinstance(protocol.dataset, OwnFile) else None
     described = {"format": storage.FORMAT, "settings": settings, "data": own, "made": makers}
     bank = protocol.bank()
@@ -60,8 +61,21 @@ def _gather(
         "verdicts.npz": storage.npz_bytes(verdicts=np.array(verdicts), probes=bank.probes, labels=bank.labels),
         "anchor_predictions.npz": storage.npz_bytes(anchor_predictions=np.array(predictions)[:, : protocol.anchors]),
     }
+    return files, selected
+
+
+def _select(rows: list[Row]) -> int | None:
+    """The seed whose joint bank score is proved the highest. If none is, the rows that might have it say so."""
     scored = [row for row in rows if row["joint_bank"] is not None]
-    return files, max(scored, key=lambda row: row["joint_bank"])["seed"] if scored else None
+    best = max((row["joint_bank"] for row in scored), default=None)
+    rivals = [row for row in scored if row["joint_bank_upper"] >= best]
+    if len(rivals) == 1 and (len(scored) > 1 or best not in (0, 1)):
+        return rivals[0]["seed"]
+    tied = all(row["joint_bank"] == row["joint_bank_upper"] for row in rivals)
+    cause = "networks tie for the highest score" if tied else "networks may be highest, given unresolved verdicts"
+    for row in rivals if len(rivals) > 1 else ():
+        add_reason(row, "selected", f"none, since {len(rivals)} {cause}")
+    return None
 
 
 def _seal(folder: Path, selected: int | None, hashes: dict[str, str]) -> Seal:

@@ -30,6 +30,7 @@ def complete(
     progress: Progress | None = None,
 ) -> None:
     """Finish these cohorts in a claimed folder. All are sealed before any sees its test data."""
+    cohorts = manifest.as_begun(root, cohorts)
     stored = manifest.admit(root, kind, cohorts)
     unsealed = {root / name: each for name, each in cohorts.items() if not is_sealed(root / name, each.networks)}
     unfinished = {}

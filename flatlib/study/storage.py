@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-FORMAT = 2  # the one that is written. Every earlier one is read
+FORMAT = 3  # the one that is written. Every earlier one is read
 CURE = "Restore it from a copy, or move it away and rerun the command to make it again"
 KEPT = "Finished work is kept; rerun to go on"
 

@@ -2,10 +2,12 @@
 
 import math
 import os
+import re
 import tomllib
+import unicodedata
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from ..floats import read_exactly
 from .datasets import name_dataset
@@ -46,7 +48,7 @@ def run_sweep(
 def read_sweep(path: Path) -> dict[str, Protocol]:
     """The cells of a sweep file, by folder name. Each ``[[vary]]`` table overrides the top level to make one grid."""
     try:
-        base = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        base = _parsed(path.read_text(encoding="utf-8-sig"))
         if not base:
             raise ValueError("it has no settings")
         variations = base.pop("vary", [{}])
@@ -61,6 +63,18 @@ def read_sweep(path: Path) -> dict[str, Protocol]:
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
     return {f"cell-{index:04d}": cell for index, cell in enumerate(cells)}
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    """The settings. A fault is shown with its line, and the name of any character there that looks like another."""
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
+        odd = dict.fromkeys(re.findall(r"[^\t -~]", line.partition("#")[0]))
+        names = "".join(f", which holds U+{ord(each):04X} {unicodedata.name(each, '')}".rstrip() for each in odd)
+        raise ValueError(f"{error}: {line[:80]!r}{names}") from None
 
 
 def _axes(settings: dict[str, object]) -> dict[str, list[object]]:

@@ -2,7 +2,6 @@
 
 import math
 import threading
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import SupportsFloat
@@ -13,7 +12,8 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from .. import data
-from ..bank import Bank, BankScore, SaturationWarning, Verdict, score_bank
+from ..bank import Bank, BankScore, Verdict
+from ..bank.scoring import diagnose
 from ..catalogue import PAPER_COMPARATORS, TABLE
 from ..checks import Floats, Ints
 from ..measures import head_features
@@ -21,7 +21,7 @@ from ..measures.agreement import agreement_of
 from ..networks import Trained, train_cohort
 from . import canary
 from .batches import Batch, unpack
-from .layout import Made, Row, Seal
+from .layout import Made, Row, Seal, add_reason
 from .protocol import FEATURES, Protocol
 from .provenance import made_by
 from .seal import open_test
@@ -38,8 +38,7 @@ Sample = tuple[data.Pixels, Ints]
 @contextmanager
 def alone() -> Iterator[None]:
     """Run on one thread, so that sums are taken in the same order wherever the task runs."""
-    with _TURN, threadpool_limits(1), warnings.catch_warnings():
-        warnings.simplefilter("ignore", SaturationWarning)  # the table shows it
+    with _TURN, threadpool_limits(1):
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
         try:
@@ -107,10 +106,13 @@ def measure(
     model = trained.model
     row["train_loss"] = trained.train_loss
 
-    def score_at(layer: str) -> tuple[Floats, BankScore]:
+    def score_at(layer: str, column: str) -> tuple[Floats, BankScore]:
         features = head_input if layer == FEATURES else head_features(model, inputs, layer=layer)
         base_labels = np.concatenate([split.child_labels, predictions[: n_base - n_child]])
-        return features, score_bank(features[:n_base], base_labels, features[n_base:], bank)
+        score, _ = diagnose(features[:n_base], base_labels, features[n_base:], bank)
+        if score.reason:
+            add_reason(row, column, score.reason)
+        return features, score
 
     with _or_blank(row, "joint_bank"):
         head_input = head_features(model, inputs)
@@ -118,7 +120,7 @@ def measure(
         logits = torch.from_numpy(head_input) @ weight.T + bias
         predictions = logits[n_child:].argmax(1).numpy()
         row["probe_confidence"] = float(logits[n_base:].softmax(1).amax(1).mean())
-        features, score = score_at(protocol.layer)
+        features, score = score_at(protocol.layer, "joint_bank")
         verdicts = score.verdicts
         row.update(
             zip(survival, (verdicts == Verdict.FEASIBLE).mean(0).tolist(), strict=True),
@@ -132,7 +134,7 @@ def measure(
     for layer in more_layers:
         columns = _layer_columns(layer)
         with _or_blank(row, columns[0]):
-            _, score = score_at(layer)
+            _, score = score_at(layer, columns[0])
             row.update(zip(columns, (float(score.lower), float(score.upper), int(score.feature_rank)), strict=True))
     for name, function in (COMPARATORS | further).items():
         with _or_blank(row, name):
@@ -159,5 +161,4 @@ def _or_blank(row: Row, name: str) -> Iterator[None]:
     try:
         yield
     except (ValueError, RuntimeError, ArithmeticError) as error:
-        reason = f"{name}: {' '.join(str(error).split())}"
-        row["reason"] = f"{row['reason']}; {reason}" if "reason" in row else reason
+        add_reason(row, name, str(error))

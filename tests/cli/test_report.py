@@ -9,7 +9,7 @@ import pytest
 from scipy.stats import spearmanr
 
 from flatlib.cli.main import main
-from flatlib.report.limits import LIMITS
+from flatlib.report.columns import LIMITS
 
 TABLE = "My runs\nrun;$x^$;loss;flat;acc\na;1,5;4;1;60%\nb;2,5;crashed;1;80%\nc;3,5;2;1;70%\nd;4,5;1;1;90%\n"
 
@@ -75,6 +75,16 @@ SAME_RUNS = {  # each with the lines that are not runs
     "joined": ("\ufeff" + runs(rows=slice(5)) + "\ufeff" + runs(rows=slice(5, None)), [7]),
     "numpy": ("# acc,margin\n" + "".join(f"{acc},{margin}\n" for acc, margin in zip(ACC, MARGIN, strict=True)), []),
     "named mean": (runs(["max", "min", "l2", "gem", "attention", "lse", "first", "last", "mean", "sum"]), []),
+    "lists": (runs(['"128,64"', '"256,32"'] * 5), []),
+    "lists that look like thousands": (runs(['"256,128"', '"512,256"'] * 5), []),
+    "lists of any sizes": (runs(['"100,50"', '"30,10"'] * 5), []),
+    "subtotals": (
+        runs(rows=slice(5))
+        + "Subtotal,12.15,3.739\n"
+        + runs(rows=slice(5, None)).partition("\n")[2]
+        + "Subtotal,29.79,4.086\n",
+        [7, 13],
+    ),
     "widths": (runs(["64 128", "64 256", "128 256", "32 512", "256 128"] * 2), []),
 }
 
@@ -112,6 +122,21 @@ def test_by_and_exclude(reported):
     each = {name: spearmanr(rows.margin, rows.acc)[0] for name, rows in table.groupby("decay")}
     assert {row["group"]: row["rho"] for row in found["groups"]} == pytest.approx(each)
     assert found["measures"]["margin"]["rho"] == pytest.approx(sum(each.values()) / 2) and found["family_size"] == 1
+
+
+def test_labels_that_are_equal_only_as_numbers_stay_apart(reported):
+    table = pd.DataFrame({"version": ["1.1", "1.10", "007"] * 3 + ["1.1"], "margin": MARGIN, "acc": ACC})
+    found = reported(table.to_csv(index=False), "--by", "version")
+    assert [(row["group"], row["n"]) for row in found["groups"]] == [("1.1", 4), ("1.10", 3), ("007", 3)]
+
+
+def test_pooled_is_asked_for_by_name(reported, tmp_path, capsys):
+    table = pd.DataFrame({"data": ["a", "b"] * 10, "margin": MARGIN * 2, "acc": ACC[::-1] * 2})
+    table.loc[table.data == "b", ["margin", "acc"]] += 10
+    found = reported(table.to_csv(index=False), "--pooled")
+    assert found["measures"]["margin"]["rho"] == pytest.approx(spearmanr(table.margin, table.acc)[0])
+    assert main(["report", str(tmp_path / "runs.csv"), "--outcome", "acc"]) == 1
+    assert "Pass --by data" in capsys.readouterr().err
 
 
 CAPPED = """

@@ -46,9 +46,10 @@ def test_saturation_is_a_warning_beside_clean_json(score):
     assert (status, json.loads(out)["score"]) == (0, 1) and err.count("\n") == 1 and "saturated" in err
 
 
-def test_likely_slips_are_warned_of(score):
-    assert "ignored probes" in score({**LINE, "probes": [[0]]}, "--orders", "1")[2]
-    assert "labels count from 0" in score({**LINE, "base_labels": [1, 2]}, "--orders", "1")[2]
+def test_an_idle_array_is_named_and_an_absent_class_counts_only_when_asked_for(score):
+    assert "ignored class_names" in score({**LINE, "class_names": ["a", "b"]}, "--orders", "1")[2]
+    found = score({**LINE, "base_labels": [1, 2]}, "--orders", "1", "--classes", "3", "--json")[1]
+    assert json.loads(found)["n_classes"] == 3
 
 
 class Trap:
@@ -83,6 +84,11 @@ def test_a_damaged_array_is_named(score, tmp_path):
         ({**LINE, "base_labels": ["cat", "dog"]}, [], "base_labels must hold real numbers"),
         ({**LINE, "base_labels": [0, 0]}, [], "give --classes"),
         ({**LINE, "n_classes": [2, 3]}, [], "n_classes"),
+        ({**LINE, "base_labels": [1, 2]}, [], "runs from 1 to 2, and lacks 1 of the classes"),
+        ({**LINE, "base_labels": [0, 7]}, [], "lacks 6 of the classes"),
+        ({**LINE, "num_classes": 3}, [], "rename it n_classes"),
+        ({**LINE, "anchor_features": [[3]]}, [], "put the anchors in base_features"),
+        (LINE, ["--paths", "1000000000", "--orders", "1"], "paths must be at most 100,000"),
         (LINE, [], "orders reach 16"),
     ],
 )

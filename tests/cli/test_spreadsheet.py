@@ -93,6 +93,21 @@ def test_what_numpy_writes_comes_back_exactly(read, delimiter):
     )
 
 
+@pytest.mark.parametrize(
+    ("header", "outcome", "names"),
+    [
+        (",train,,test\nrun,loss,acc,acc", "test_acc", ["run", "train loss", "train acc", "test acc"]),
+        ("Title,,,\n,train,train,test\nrun,loss,acc,acc", "test acc", ["run", "train loss", "train acc", "test acc"]),
+        (",loss,loss,acc\n,mean,std,mean\nrun,,,", "acc mean", ["run", "loss mean", "loss std", "acc mean"]),
+        ("run,loss,,acc\n,mean,std,mean", "acc_mean", ["run", "loss mean", "loss std", "acc mean"]),
+        (",measures,,result\nrun,loss,norm,acc", "acc", ["run", "loss", "norm", "acc"]),
+    ],
+)
+def test_a_header_of_two_rows_names_every_column(read, header, outcome, names):
+    frame, _ = read(header + "\na,1,2,3\n", outcome)
+    assert frame.to_dict("records") == [dict(zip(names, ["a", 1, 2, 3], strict=True))]
+
+
 def test_a_later_column_keeps_its_number_sign(read):
     assert list(read("acc,# layers,layers\n1,2,3\n")[0]) == ["acc", "# layers", "layers"]
 
@@ -144,6 +159,7 @@ def test_another_encoding_can_be_named(read):
         ("x,acc\n", "no rows"),
         (b"PK\x03\x04\x14\x00\x00\x00", "not plain text"),
         ("Title\nx;accuracy\n1,5;2,5\n", "'acc'; the choices are 'x', 'accuracy'"),
+        ("x,acc\n1,2\n3\x00,4\n", r"line 3 holds a NUL character, U.0000.*'3.x00,4'"),
         ("x,acc\n1,2\n1,5,2,5\n", "line 3 has 4 cells"),
         ("x,acc\n1,2\nacc,x\n3,4\n", "line 3 has the names of the header on line 1 in another order"),
         ("x,y,acc\n1,2,3\n1,2", "line 3 has 2 cells"),

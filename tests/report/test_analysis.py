@@ -17,7 +17,7 @@ def runs():
 
 
 def test_each_column_is_reported_as_it_stands(runs):
-    found = report_table(runs, "ACCURACY").to_dict()
+    found = report_table(runs, "ACCURACY", against="good").to_dict()
     tests = {name: rank_test(runs[name], runs.accuracy) for name in ("good", "bad")}
     for (name, test), q in zip(tests.items(), holm([test.p for test in tests.values()]), strict=True):
         assert [found["measures"][name][key] for key in ("p", "q", "low", "high")] == [test.p, q, test.low, test.high]
@@ -53,7 +53,7 @@ def test_missing_cells_are_counted_and_pairs_use_shared_rows(runs):
     assert report.measures.missing.tolist() == [2, 2] and "missing in 1 of 24 rows" in str(report)
     assert report.measures.rho["good"] == pytest.approx(runs.corr("spearman").accuracy["good"])
     rho = whole.corr("spearman").accuracy
-    assert report.differences.loc["bad", ["n", "difference"]].tolist() == pytest.approx([19, rho.good - rho.bad])
+    assert report.differences.loc["bad", ["n", "difference"]].tolist() == pytest.approx([19, rho.good - abs(rho.bad)])
 
 
 def test_infinity_ranks_at_the_end(runs):
@@ -112,6 +112,38 @@ def test_excluded_columns_are_outside_the_family(runs):
     assert report.measures.equals(report_table(runs, "accuracy").measures) and list(report.left_out) == ["seed"]
 
 
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [
+        ("seed", lambda runs: np.arange(24) * 7 % 24),
+        ("Data Seed", lambda runs: 42 + np.arange(24) % 3),
+        ("run_id", lambda runs: np.arange(24)[::-1]),
+        ("Unnamed: 0", lambda runs: np.arange(24) * 2),
+        ("k", lambda runs: np.arange(1, 25)),
+        ("percent", lambda runs: (100 * runs.accuracy).round()),
+        ("error", lambda runs: 1 - runs.accuracy),
+    ],
+)
+def test_seeds_row_numbers_and_copies_of_the_outcome_are_measures_only_when_asked_for(runs, name, column):
+    table, draws = runs.assign(**{name: column(runs)}), {"permutations": 99, "resamples": 99}
+    report = report_table(table, "accuracy", **draws)
+    assert report.measures.equals(report_table(runs, "accuracy", **draws).measures) and list(report.left_out) == [name]
+    assert list(report_table(table, "accuracy", columns=[name], **draws).measures.index) == [name]
+
+
+def test_tensors_and_a_header_of_two_rows_are_read(runs):
+    import torch
+
+    expected = report_table(runs, "accuracy").measures
+    cells = runs.astype(object).map(lambda cell: torch.tensor(cell, dtype=torch.float64, requires_grad=True))
+    assert report_table(cells, "accuracy").measures.equals(expected)
+    for levels in ([list(runs), ["mean"] * 3], [["measure", "measure", "result"], list(runs)]):
+        assert report_table(runs.set_axis(levels, axis=1), "accuracy").measures.equals(expected)
+    split = runs.set_axis([["train", "train", "test"], ["loss", "acc", "acc"]], axis=1)
+    for outcome in ("test_acc", ("test", "acc")):
+        assert report_table(split, outcome).measures.equals(expected.set_axis(["train loss", "train acc"]))
+
+
 def test_fewer_draws_are_used_and_stated(runs):
     report = report_table(runs, "accuracy", permutations=99, resamples=50)
     test = rank_test(runs.good, runs.accuracy, permutations=99, resamples=50)
@@ -136,8 +168,8 @@ def test_progress_reaches_the_end_on_standard_error(runs, monkeypatch, capsys, o
     runs.loc[0, "good"] = np.nan
     report_table(runs.assign(half=["a", "b"] * 12), "accuracy", permutations=50, resamples=50, **options)
     out, err = capsys.readouterr()
-    shown = ["Correlations: 100%" in err, "Differences: 100%" in err, bool(err)]
-    assert out == "" and shown == [options.get("progress", True)] * 3
+    shown = ["Correlations: 100%" in err, bool(err)]
+    assert out == "" and shown == [options.get("progress", True)] * 2
 
 
 @pytest.mark.parametrize(
@@ -148,8 +180,8 @@ def test_progress_reaches_the_end_on_standard_error(runs, monkeypatch, capsys, o
         ({"exclude": ["god"]}, "did you mean 'good'"),
         ({"by": ["good"]}, "group by settings that several runs share"),
         ({"permutations": 0}, "permutations"),
-        ({"permutations": 10**9}, "too many permutations"),
-        ({"resamples": 10**9}, "too many resamples"),
+        ({"permutations": 10**9}, "permutations must be at most 1,000,000"),
+        ({"resamples": 10**9}, "resamples must be at most 1,000,000"),
     ],
 )
 def test_bad_options_are_refused(runs, options, words):

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from itertools import permutations, product
 
 import numpy as np
@@ -11,7 +12,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy.stats import spearmanr, t
 
-from flatlib import report_table, stats
+from flatlib import data, report_table, stats
 from flatlib.report.within import Within, unusable
 
 
@@ -73,6 +74,49 @@ def test_labels_of_any_type_define_groups(runs, labels):
     assert report.measures.rho["norm"] == pytest.approx(np.mean(each))
 
 
+@pytest.mark.parametrize("kept", [["data", "width"], ["data"], ["width"]])
+def test_pooling_that_would_mislead_is_refused_and_both_cures_work(runs, kept):
+    table = runs[[*kept, "norm", "accuracy"]]
+    with pytest.raises(ValueError, match="pooling would mislead: 'norm'") as caught:
+        report_table(table[table.index % 4 < 2] if kept == ["width"] else table, "accuracy")
+    by = eval(re.search(r"by=(.*?])", str(caught.value))[1])
+    assert set(by) <= set(kept) and report_table(table, "accuracy", by=by, permutations=9).by == by
+    pooled = report_table(table, "accuracy", pooled=True, permutations=9, resamples=9)
+    assert pooled.measures.rho["norm"] == pytest.approx(spearmanr(runs.norm, runs.accuracy)[0])
+
+
+def test_settings_are_seen_in_an_index_when_not_asked_for_and_when_they_matter_only_together(runs):
+    crossed = 9.0 * ((runs.data == "dna") ^ (runs.width == 64))
+    noise = runs.accuracy - 9 * (runs.index % 4)
+    for table, options in [
+        (runs.set_index(["data", "width"]), {}),
+        (runs, {"columns": ["norm"]}),
+        (runs.assign(norm=crossed - noise, accuracy=crossed + noise + runs.tied / 3), {}),
+    ]:
+        with pytest.raises(ValueError, match="pooling would mislead"):
+            report_table(table, "accuracy", **options)
+
+
+def test_harmless_columns_of_labels_are_pooled():
+    rng = np.random.default_rng(0)
+    for rows in (12, 30, 200):
+        for _ in range(8):
+            table = pd.DataFrame(rng.normal(size=(rows, 3)), columns=["a", "b", "y"]).eval("a = a + y")
+            table = table.assign(
+                host=rng.choice(["x", "y", "z"], rows), day=rng.choice(["Mon", "Tue"], rows), note="ok"
+            )
+            assert report_table(table, "y", permutations=1, resamples=1).by == []
+
+
+def test_the_stored_sweep_is_not_pooled_and_its_score_goes_with_accuracy():
+    table = data.results("elsewhere")
+    options = {"columns": ["joint_bank"], "permutations": 9}
+    with pytest.raises(ValueError, match="--by cell "):
+        report_table(table, "test_accuracy", **options)
+    found = report_table(table, "test_accuracy", by=["cell"], **options).measures.loc["joint_bank"]
+    assert found.pooled < -0.25 and found.low > 0.25
+
+
 def test_a_measure_that_only_tells_the_groups_apart_is_undefined(runs):
     report = report_table(runs.assign(copy=runs.width), "accuracy", by=["width"])
     assert report.measures.reason["copy"] == "in every group, the measure is constant" and report.family_size == 2
@@ -85,7 +129,7 @@ def test_the_p_value_is_that_of_all_orders_within_groups(groups):
     each = [[spearmanr(x[groups == g], order)[0] for order in permutations(y[groups == g])] for g in set(groups)]
     means = np.mean(list(product(*each)), axis=1)
     exact = np.mean(abs(means) >= abs(means[0]) - 1e-9)
-    reached = Within(x, y, groups).reached(200_000, 0, lambda _: None)
+    reached = Within(x, y, groups).reached(200_000, 0)
     assert reached / 200_000 == pytest.approx(exact, abs=4 * np.sqrt(exact / 200_000))
 
 
@@ -111,7 +155,7 @@ def test_a_long_table_agrees_with_scipy_and_with_the_bootstrap():
     noise = np.random.default_rng(0).normal(size=(3, 6000))
     runs = pd.DataFrame({"good": noise[0] + noise[1], "weak": (noise[0] / 40 + noise[2]).round(), "y": noise[0]})
     runs.loc[:2, "good"] = runs.loc[3:4, "weak"] = np.nan
-    report = report_table(runs, "y")
+    report = report_table(runs, "y", against="good")
     assert report.resamples == 0 and "jackknife" in str(report)
     for name, found in report.measures.iterrows():
         rows = runs[[name, "y"]].dropna()

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 import torch
 
-import flatlib
 from flatlib import Cohort, Protocol, data, run_study, spectral_margin
+from flatlib.bank.scoring import diagnose
 from flatlib.study import canary, definitions, provenance, tasks
 
 FORMAT_1 = Path(__file__).parent / "format-1/study"
@@ -21,7 +21,7 @@ def other_percentile(patch):
 
 
 def no_anchors(patch):
-    patch.setattr(tasks, "score_bank", lambda base, labels, *rest: flatlib.score_bank(base[:-32], labels[:-32], *rest))
+    patch.setattr(tasks, "diagnose", lambda base, labels, *rest: diagnose(base[:-32], labels[:-32], *rest))
 
 
 def other_inputs(patch, split=data.split):

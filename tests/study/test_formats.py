@@ -36,8 +36,8 @@ def release(request, monkeypatch):
 def test_a_stored_cohort_opens_whole(stored, release, name, monkeypatch):
     monkeypatch.setattr(protocol, "MOST_PATHS", 1)  # today's limits are no concern of a finished folder
     cohort = Cohort(stored / name)
-    dataset = cohort.protocol.dataset
-    inputs, labels = data.test_partition(stored / dataset if dataset.endswith(".npz") else dataset)
+    monkeypatch.setattr(np.random, "default_rng", None)  # nor is what a later NumPy makes of a seed
+    inputs, labels = data.test_partition(cohort.protocol.dataset)
     assert verify(cohort.folder.parent)[cohort.folder.name] == cohort.seal["digest"]
     assert cohort.bank == cohort.protocol.bank()
     assert np.array_equal((cohort.verdicts == 1).mean((1, 2)), cohort.table.joint_bank)
@@ -74,6 +74,24 @@ def test_a_stored_study_gains_networks(stored, tmp_path):
     assert after.table.hessian_trace[:size].tolist() == before.table.hessian_trace.tolist()
     assert after.opened_before[-1] == {"seal": before.seal["digest"], "networks": size}
     assert verify(folder) == {"mnist": after.seal["digest"]}
+
+
+def test_a_folder_of_unscaled_inputs_stays_unscaled_and_a_new_one_is_scaled(tmp_path, contents):
+    """Format 2 wrote this folder, from a file in its own units."""
+    stored = Path(__file__).parent / "format-2-unscaled"
+    folder = shutil.copytree(stored, tmp_path / "copy")
+    raw, before = np.load(folder / "mine.npz"), Cohort(folder / "sweep/cell-0000")
+    inputs, labels = data.test_partition(before.protocol.dataset)
+    assert np.array_equal(inputs, raw["test_inputs"]) and np.isin(before.split.child_inputs, raw["inputs"]).all()
+    assert np.mean(before.model(0)(torch.tensor(inputs)).argmax(1).numpy() == labels) == before.table.test_accuracy[0]
+    old = run_sweep(folder / "sweep.toml", folder / "sweep", jobs=1)
+    assert contents(folder) == contents(stored)
+    design = folder / "sweep.toml"
+    design.write_text(design.read_text().replace("networks = 2", "networks = 3"))
+    grown, fresh = (run_sweep(design, folder / name, jobs=1) for name in ("sweep", "new"))
+    assert grown.hessian_trace[:2].tolist() == old.hessian_trace.tolist() and len(verify(folder / "sweep")) == 1
+    means = [Cohort(folder / name / "cell-0000").split.child_inputs.mean() for name in ("sweep", "new")]
+    assert means[0] > 5 > 0.5 > abs(means[1]) and len(fresh) == len(grown) == 3
 
 
 def test_a_setting_from_a_later_release_is_named(study):

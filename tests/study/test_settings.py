@@ -21,7 +21,7 @@ def test_every_setting_reaches_the_networks_and_the_table(design, own, tmp_path)
     text = 'architecture = "cnn"\noptimiser = "adam"\nlearning_rate = 0.03\nlabel_noise = 0.1\nfirst_seed = 100\n'
     text += 'layer = "logits"\nmeasures = ["top_eigenvalue", "hessian_trace", "joint_bank"]'
     table = run_sweep(design(OWN + text), tmp_path / "out", jobs=1)
-    assert table.seed.tolist() == [100, 101] and "reason" not in table
+    assert table.seed.tolist() == [100, 101] and table.top_eigenvalue.notna().all()
     assert table.loc[0, ["dataset", "architecture", "layer"]].tolist() == ["mine.npz", "cnn", "logits"]
     cohort = Cohort(tmp_path / "out/cell-0000")
     split, clean = cohort.split, data.split(tmp_path / "mine.npz", child_size=40)
@@ -134,9 +134,9 @@ def test_a_measure_that_fails_for_one_network_leaves_a_blank_and_a_reason(design
     monkeypatch.setitem(tasks.COMPARATORS, "relative_flatness", flatness)
     monkeypatch.setitem(tasks.COMPARATORS, "margin_min", lambda *_: np.inf)
     assert main(["sweep", str(path), "--out", str(tmp_path / "out"), "--jobs", "1"]) == 0
-    assert "2 networks lack a measure" in capsys.readouterr().out
+    assert "2 networks have a remark" in capsys.readouterr().out
     table = read_exactly((tmp_path / "out/sweep.csv").read_bytes())
-    assert table.reason[1] == "relative_flatness: no convergence; margin_min: its value is inf"
+    assert "relative_flatness: no convergence; margin_min: its value is inf" in table.reason[1]
     assert table.relative_flatness.isna().tolist() == [False, True] and table.margin_min.isna().all()
     assert table.spectral_margin.tolist() == sound.spectral_margin.tolist()
 

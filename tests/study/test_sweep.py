@@ -4,7 +4,9 @@ from dataclasses import asdict
 import pandas as pd
 import pytest
 
-from flatlib import Cohort, Protocol, SealError, data, run_sweep, verify
+from flatlib import Cohort, Protocol, SealError, Verdict, data, run_sweep, verify
+from flatlib.bank.solvers import Solver
+from flatlib.study import seal
 from flatlib.study.executors import Pool
 from flatlib.study.sweep import read_sweep
 
@@ -77,6 +79,53 @@ def test_divergence_is_flagged_and_the_sweep_goes_on(design, tmp_path):
     assert table.survival_2.notna().tolist() == (~table.diverged & (table.orders == "1 2")).tolist()
     assert len(verify(tmp_path / "out")) == 4
     assert Cohort(tmp_path / "out/cell-0000").selected is None
+
+
+@pytest.mark.parametrize(
+    ("settings", "score", "words"),
+    [
+        ("widths = [200]\nchild_size = 10", 1, "saturated at 1"),
+        ("widths = [1]\nchild_size = 100", 0, "the base is infeasible"),
+    ],
+)
+def test_a_score_that_cannot_rank_says_why_and_a_full_tie_selects_nothing(design, tmp_path, settings, score, words):
+    table = run_sweep(design(f"networks = 3\npaths = 4\nmax_epochs = 20\n{settings}"), tmp_path / "out", jobs=1)
+    assert (table.joint_bank == score).all() and Cohort(tmp_path / "out/cell-0000").selected is None
+    assert table.reason.str.contains(f"joint_bank: .*{words}.*selected: none, since 3 networks tie").all()
+
+
+def test_unresolved_verdicts_say_so_and_select_nothing(design, tmp_path, monkeypatch):
+    judge = Solver.judge_path
+    monkeypatch.setattr(Solver, "judge_path", lambda *given: [*judge(*given)[:1], *[Verdict.UNRESOLVED] * 3])
+    table = run_sweep(design("networks = 3\npaths = 16"), tmp_path / "out", jobs=1)
+    assert table.joint_bank.nunique() > 1 and Cohort(tmp_path / "out/cell-0000").selected is None
+    assert table.reason.str.contains("48 of 64 statements are unresolved.*given unresolved verdicts").all()
+
+
+@pytest.mark.parametrize(
+    ("scores", "selected", "remarked"),
+    [
+        ([(0.2, 0.2), (0.4, 0.5), (0.3, 0.3), (None, None)], 1, []),
+        ([(0.4, 0.4), (0.1, 0.1), (0.4, 0.4)], None, [0, 2]),
+        ([(0.4, 0.4), (0.1, 0.5)], None, [0, 1]),
+        ([(0.0, 0.0)], None, []),
+    ],
+)
+def test_only_a_score_that_is_proved_the_highest_is_selected(scores, selected, remarked):
+    rows = [{"seed": k, "joint_bank": low, "joint_bank_upper": high} for k, (low, high) in enumerate(scores)]
+    assert seal._select(rows) == selected and [row["seed"] for row in rows if "reason" in row] == remarked
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("paths = 4\nnetworks\xa0= 2", r"line 2.*networks.xa0= 2.*U.00A0 NO-BREAK SPACE"),
+        ("dataset = “dna”", "LEFT DOUBLE"),
+    ],
+)
+def test_a_character_that_looks_like_another_is_shown_and_named(design, tmp_path, text, shown):
+    with pytest.raises(ValueError, match=shown):
+        run_sweep(design(text), tmp_path / "out")
 
 
 def test_another_sweep_and_an_edited_table_are_refused(design, tmp_path, study, contents):

@@ -31,7 +31,7 @@ else:
 def machine(monkeypatch, cores, free, limit=None):
     monkeypatch.setattr(schedule.resources, "usable_cores", lambda: cores)
     monkeypatch.setattr(schedule.resources, "memory_limit", lambda: limit and limit * GIGABYTE)
-    monkeypatch.setattr(schedule.psutil, "virtual_memory", lambda: SimpleNamespace(available=free * GIGABYTE))
+    monkeypatch.setattr(schedule.resources.psutil, "virtual_memory", lambda: SimpleNamespace(available=free * GIGABYTE))
 
 
 def book(root, **codes):

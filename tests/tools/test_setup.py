@@ -50,14 +50,57 @@ def test_a_checkout_for_windows_has_the_same_bytes(tmp_path):
     ],
 )
 def test_ci_installs_what_the_machine_lacks(tmp_path, programs, setup, installed):
-    """``programs`` are the stand-ins on PATH, with their exit codes."""
+    calls = run_ci(tmp_path, programs, SETUP=setup)
+    assert calls.partition("--no-install-recommends ")[2].partition("\n")[0] == installed
+    assert calls.endswith("make test chromium\n")
+
+
+def run_ci(folder, programs, system="debian", **variables):
+    """Run a copy of the script. ``programs`` are the stand-ins on PATH, with their exit codes."""
     scripts = {name: f"exit {code}" for name, code in programs.items()}
-    scripts |= {"id": "echo 0", "apt-get": 'echo "$*"', "make": 'echo "make $*"'}
-    for name, script in scripts.items():
+    scripts |= {"id": "echo 0", "apt-get": 'echo "$*"', "make": 'echo "make $* ${CHROMIUM:-}"'}
+    scripts |= {".venv/bin/python": 'case $1 in -m) echo "$*" ;; *) echo fetched ;; esac'}
+    for name, script in [*scripts.items(), (".ci/run", (ROOT / ".ci/run").read_text())]:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+        (folder / name).chmod(0o755)
+    for name in ("dirname", "env"):
+        (folder / name).symlink_to(shutil.which(name))
+    (folder / "os-release").write_text(f"ID={system}\n")
+    variables |= {"PATH": str(folder), "OS_RELEASE": str(folder / "os-release")}
+    return subprocess.check_output([folder / ".ci/run"], env=variables, text=True)
+
+
+@pytest.mark.parametrize(
+    ("browsers", "used"),
+    [({}, "fetched"), ({"chromium-browser": 1}, "fetched"), ({"chromium": 1, "google-chrome": 0}, "google-chrome")],
+)
+def test_ci_on_ubuntu_uses_a_browser_that_starts_and_never_the_snap(tmp_path, browsers, used):
+    calls = run_ci(tmp_path, {"git": 0, "npm": 0, "conda": 0} | browsers, "ubuntu")
+    assert calls.endswith(f"make test {used}\n") and "--no-install-recommends" not in calls
+    assert ("playwright install" in calls) == (used == "fetched")
+
+
+@pytest.mark.parametrize("chosen", [False, True], ids=["by hand", "with JUPYTER_CONFIG_DIR"])
+def test_postbuild_keeps_the_users_jupyter_settings(tmp_path, chosen):
+    mine = tmp_path / ".jupyter" / "jupyter_server_config.py"
+    mine.parent.mkdir()
+    mine.write_text("c.ServerApp.port = 9999\n")
+    for name, script in {"python": f'[ "$1" != -c ] || echo {tmp_path}/prefix', "jupytext-config": ""}.items():
         (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
         (tmp_path / name).chmod(0o755)
-    for name in ("dirname", "env"):
-        (tmp_path / name).symlink_to(shutil.which(name))
-    calls = subprocess.check_output([ROOT / ".ci/run"], env={"PATH": str(tmp_path), "SETUP": setup}, text=True)
-    assert calls.partition("--no-install-recommends ")[2].partition("\n")[0] == installed
-    assert calls.endswith("make test\n")
+    variables = {"HOME": str(tmp_path), "PATH": f"{tmp_path}:/usr/bin:/bin"}
+    variables |= {"JUPYTER_CONFIG_DIR": str(mine.parent)} if chosen else {}
+    said = subprocess.check_output([ROOT / "postBuild", "--no-cohorts"], env=variables, text=True)
+    assert mine.read_text() == "c.ServerApp.port = 9999\n" and ("Kept" in said) == chosen
+    assert (tmp_path / "prefix/etc/jupyter" / mine.name).exists() != chosen
+
+
+def test_the_workflow_publishes_this_attempts_site_and_only_for_the_newest_commit():
+    workflow = yaml.safe_load((ROOT / ".github/workflows/book.yml").read_text())
+    test, publish = workflow["jobs"].values()
+    *_, naming, upload = test["steps"]
+    deploy = publish["steps"][-1]
+    assert "GITHUB_RUN_ATTEMPT" in naming["run"] and upload["with"]["name"] == test["outputs"]["artifact"]
+    assert "needs.test.outputs.artifact" in deploy["with"]["artifact_name"] and "== github.sha" in deploy["if"]
+    assert "github.ref" in workflow["concurrency"]["group"]

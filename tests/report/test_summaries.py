@@ -53,19 +53,54 @@ def test_what_describe_appends_is_skipped():
     assert reported(pd.concat([runs, runs.describe()])).rows == 10
 
 
-def test_an_unknown_statistic_goes_with_the_known_but_a_later_run_stays():
+def test_an_unknown_statistic_after_a_known_one_is_in_doubt_and_a_later_run_stays():
     runs = table()
-    mean = runs[["margin", "acc"]].mean().round(4)
-    runs.loc[10], runs.loc[11], runs.loc[12] = ["Moyenne", *mean], ["CI95", 0.91, 0.027], ["r10", 4.1, 0.77]
-    report = reported(runs)
-    assert report.rows == 11 and "CI95" in report.notes[0] and "follow the statistics: row 12" in report.notes[1]
+    runs.loc[10], runs.loc[11] = ["Moyenne", *runs[["margin", "acc"]].mean().round(4)], ["r10", 4.1, 0.77]
+    assert reported(runs).rows == 11
+    runs.loc[11] = ["CI95", 0.91, 0.027]
+    with pytest.raises(ValueError, match="row 11 .*CI95.* could be a run or a summary"):
+        reported(runs)
 
 
-@pytest.mark.parametrize("name", ["mean", "sum", "Total"])
-def test_a_run_with_the_name_of_a_statistic_is_counted_and_pointed_out(name):
-    report = reported(table().replace({"name": {"r9": name}}))
-    assert report.measures.equals(reported(table()).measures)
-    assert f"counted as runs, though they resemble statistics: row 9 ('{name}," in report.notes[0]
+@pytest.mark.parametrize("place", ["r0", "r4", "r9"])
+@pytest.mark.parametrize("name", ["mean", "Subtotal", "Grand total:", "mnist Total"])
+def test_a_statistics_name_over_other_numbers_is_refused_and_keep_settles_it(name, place):
+    runs = table().replace({"name": {place: name}})
+    with pytest.raises(ValueError, match=f"'{name},.*--keep {place[1]}"):
+        reported(runs)
+    assert reported(runs, keep=[int(place[1])]).measures.equals(reported(table()).measures)
+
+
+def test_a_setting_may_have_the_name_of_a_statistic():
+    runs = table(rows=30).assign(pooling=["max"] * 10 + ["mean"] * 10 + ["sum"] * 10)
+    assert reported(runs).rows == 30
+
+
+@settings(derandomize=True, deadline=None, max_examples=25)
+@given(
+    st.integers(0, 1000),
+    st.lists(st.integers(5, 30), min_size=2, max_size=5),
+    st.sampled_from([["sum"], ["mean"], ["mean", "std"]]),
+    st.sampled_from(["Subtotal", "Zwischensumme", None, "no column of names"]),
+    st.booleans(),
+)
+def test_subtotals_are_skipped_with_or_without_a_total(seed, sizes, statistics, label, total):
+    runs = table(seed, sum(sizes), digits=4)
+    parts = [runs.iloc[rows] for rows in np.split(np.arange(len(runs)), np.cumsum(sizes)[:-1])]
+
+    def below(part):
+        return part[["margin", "acc"]].agg(statistics).round(5).assign(name=label)
+
+    whole = pd.concat([*(each for part in parts for each in (part, below(part))), *[below(runs)] * total])
+    whole = whole.reset_index(drop=True).drop(columns=["name"] * (label == "no column of names"))
+    assert reported(whole).measures.equals(reported(runs).measures)
+
+
+@pytest.mark.parametrize("digits", [1, 3])
+def test_a_long_table_of_runs_loses_none(digits):
+    runs = table(rows=3000, digits=digits)
+    for each in (runs, runs.drop(columns="name"), runs.assign(name=np.where(runs.index % 9, "usual", "other"))):
+        assert reported(each).rows == 3000
 
 
 @pytest.mark.parametrize("repeats", [1, 4])
