@@ -14,7 +14,7 @@ from flatlib import report_table
 
 SIZES = [(100, 0, 1), (100, 3, 1), (300, 3, 1), (1000, 0, 1), (2000, 3, 1), (5000, 0, 1), (10_000, 3, 1)]
 SIZES += [(10_000, 3, 10), (10_000, 1000, 2500)]
-DESIGNS = {  # each measure's linear correlation with the outcome
+DESIGNS: dict[str, list[float]] = {  # each measure's linear correlation with the outcome
     "noise": [0, 0, 0, 0, 0],
     "equally strong": [0.5, -0.5, 0.5, -0.5, 0.5],
     "two, very strong": [0.9, -0.9],

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..checks import Floats
-from .rounding import rounding_errors
+from .rounding import grid_errors, rounding_errors
 
 RANK_TOLERANCE = 1e-10  # weaker directions than this, relative to the strongest, count as rounding
 LEAST_SPREAD = 1e-4  # of a column's magnitude; keeps the rounding in a shifted column below RANK_TOLERANCE
@@ -49,13 +49,16 @@ def whiten(*blocks: Floats) -> Whitened:
     kept = deviations > RANK_TOLERANCE * max(deviations[0], 1.0)
     rotation = directions[kept].T / deviations[kept]
     errors = np.vstack([rounding_errors(block) for block in blocks])
+    zeros = np.mean(features == 0, axis=0)
+    rectified = features.min() == 0 and zeros[zeros < 1].sum() > 0.01 * width  # rounding keeps those on their faces
+    if not rectified:
+        halved = (errors > 2.0**-12 * np.abs(features)).any(axis=0)  # their last bits say more than a grid does
+        errors[:, ~halved] = np.maximum(errors[:, ~halved], grid_errors(features[:, ~halved]))
     rotation, blur = _above_rounding(rotation, errors / unit / spread) if errors.any() else (rotation, 0.0)
-    if blur and features.min() == 0 and np.mean(features[:, features.any(axis=0)] == 0) > 0.01:
-        blur = 0.0  # rectified features lie on faces where they are zero, and rounding keeps them there
     points = np.ones((n, rotation.shape[1] + 1))
     points[:, :-1] = (scaled @ rotation)[_first_copies(features)]  # a matrix product may round equal rows unequally
     with np.errstate(over="ignore"):  # only a head for features near 1e-308 can overflow, and heads are checked
-        return Whitened(points, centre * unit, rotation / spread[:, None] / unit[:, None], blur)
+        return Whitened(points, centre * unit, rotation / spread[:, None] / unit[:, None], 0 if rectified else blur)
 
 
 def _above_rounding(rotation: Floats, errors: Floats) -> tuple[Floats, float]:

@@ -131,7 +131,9 @@ def _titles(text: str, delimiter: str, start: int, header: list[str], outcome: s
     top, *rest = [row for _, row in (*above, (start, header), *below)]
     if not rest:
         return header
-    spanning = accumulate(top, lambda left, cell: cell or left)  # a merged cell is written in its first column alone
+    spanning: Iterator[str] = accumulate(
+        top, lambda left, cell: cell or left
+    )  # a merged cell is written in its first column alone
     top = [name if cell or under else "" for name, cell, under in zip(spanning, top, rest[0], strict=True)]
     return joined([top, *rest], outcome)
 

@@ -13,11 +13,9 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from ..checks import as_count, as_numbers, same_length
-from .loaders import check_complete, is_loader, steadied
+from .loaders import BATCH_ROWS, LABELS, check_complete, is_loader, steadied
 
-BATCH_ROWS = 256  # the most rows in a default batch
-BATCH_VALUES = 2**25  # and about the most values that its forward pass makes
-LABELS = ("labels", "label", "targets", "target", "y")  # the keys that hold a batch's labels
+BATCH_VALUES = 2**25  # about the most values that the forward pass of a default batch makes
 
 Inputs = ArrayLike | Mapping[str, object] | Dataset | Iterable[object]  # the last is a loader, or a list of batches
 Arguments = dict[str | None, object]  # a model's keywords. The key None marks its one positional argument
@@ -85,7 +83,7 @@ class Rows:
             raise ValueError(f"{self.label_name} must be None, because {name} is a loader, which gives its own")
         else:
             with torch.random.fork_rng(devices=[]):
-                self.source = steadied(inputs, self.batch_size or BATCH_ROWS, name)
+                self.source = steadied(inputs, self.batch_size, name)
 
     @cached_property
     def _opening(self) -> Batch:
@@ -106,8 +104,8 @@ class Rows:
         return even
 
     def sample(self, n_rows: int | None) -> Batch:
-        """At most this many of the first rows."""
-        return self._opening.turned(self.layout)[: n_rows and min(n_rows, self.batch_size or n_rows)]
+        """At most this many of the first rows. Three are the fewest that show whether rows affect each other."""
+        return self._opening.turned(self.layout)[: n_rows and min(n_rows, max(3, self.batch_size or n_rows))]
 
     def most(self, like: Batch) -> int:
         """The most such rows to run at once."""

@@ -14,7 +14,7 @@ from .batches import Batch, Inputs
 from .head import Reading, read
 from .loans import Selection, weights_of
 from .objective import Summed
-from .outputs import FAILURES, UnsupportedModel, agree, finite, unpacked
+from .outputs import FAILURES, UnsupportedModel, agree, find_scores, finite, named_parts, unpacked
 from .running import Options, Run, running
 
 
@@ -113,7 +113,7 @@ def _any_flatness(run: Run, normalised: Callable[[Iterable[Batch]], Iterator[Rea
             run.model.requires_grad_()
             output = run.output(batch, for_loss=True)
             run.model.requires_grad_(False)
-            scores, lengths = run.scores(output, len(batch)), reading.features.square().sum(1)
+            scores, lengths = named_parts(output)[find_scores(output, len(batch))], reading.features.square().sum(1)
             total += _contract(share * run.loss_of(output, batch.labels), scores, gram, lengths, [reading])
         return total
     kept = [(each.affine, each.features.square().sum(1), each.batch.labels) for each in normalised(run.rows)]

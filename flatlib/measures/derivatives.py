@@ -147,7 +147,8 @@ def _check(run: Run, probe: Callable[[], Tensor], order: int, rng: np.random.Gen
         fault = "gradient" if ((after - value) / step - rise).abs() > allowed else ""
         if twice and not fault:
             error = (direction.shadow(gradient(run, after)) - slope) / step - bend
-            fault = "second derivative" if error.norm() > TOLERANCE * bend.norm() + rounding * slope.norm() else ""
+            allowed = TOLERANCE * bend.norm() + rounding * (slope.norm() + 0.1)
+            fault = "second derivative" if error.norm() > allowed else ""
         if not fault:
             return
         faults.append(fault)
@@ -168,7 +169,8 @@ def _probe(
 
     def probe() -> Tensor:
         output = run.output(batch, for_loss=True)
-        scores = named_parts(output).get(run.key, torch.zeros(1))
+        scores = named_parts(output).get(run.key)
+        scores = scores if isinstance(scores, Tensor) and scores.ndim else torch.zeros(1)
         if not points:
             size = float(scores.detach().abs().max()) or 1.0
             points.append((scores.detach() + size * signs(scores.numel(), rng, scores).view(scores.shape), size))

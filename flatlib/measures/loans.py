@@ -1,12 +1,15 @@
 """Lend a model copies of all that it holds, so that nothing done to it, or by it, reaches the caller's own."""
 
 import copy
+import functools
 from collections.abc import Callable, Iterable, Sequence
+from types import FunctionType
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
 
 from .operations import Keywords
 from .outputs import finite
@@ -64,6 +67,10 @@ class Loan:
                 for table in ("_parameters", "_buffers"):
                     lent[table] = {name: self.copies.get(id(tensor)) for name, tensor in own[table].items()}
                 self.spare.append((own, lent))
+        kinds = {kind for module in model.modules() for kind in type(module).__mro__} - set(nn.Module.__mro__)
+        shared = [each for kind in kinds if not kind.__module__.startswith("torch.") for each in _reachable(kind)]
+        self.memoised = [each for each in shared if isinstance(each, functools._lru_cache_wrapper)]
+        self.tables = [(each, set(each)) for each in shared if isinstance(each, dict)]
         with self:
             model.eval()
 
@@ -74,8 +81,23 @@ class Loan:
             own.update(spare)
             spare.clear()
             spare.update(held)
+        for function in self.memoised:  # a cache outside the model cannot be lent, so it forgets the lent tensors
+            function.cache_clear()
+        for table, before in self.tables:
+            for key in table.keys() - before:
+                if any(isinstance(part, Tensor) for part in tree_leaves(table[key])):
+                    del table[key]
 
     __exit__ = __enter__
+
+
+def _reachable(kind: type) -> list[object]:
+    """A class's attributes, and the globals that its forward pass names."""
+    found = [getattr(each, "__func__", each) for each in vars(kind).values()]
+    forward = vars(kind).get("forward")
+    if isinstance(forward, FunctionType):
+        found += map(forward.__globals__.get, forward.__code__.co_names)
+    return found
 
 
 def _copied(value: Any, memo: dict[int, Any]) -> object:

@@ -17,9 +17,7 @@ from .shares import ROOM, weigh
 GATHERED_VALUES = 2**24  # the most outputs to hold, and the most of their derivatives
 
 Vectors = Callable[[], Iterable[Tensor]]  # they are made again for each batch, so that they need not be held
-Share = tuple[
-    int, Tensor, list[Tensor], bool
-]  # a vector's place, itself, a term of its product, and whether that is a step
+Share = tuple[int, Tensor, list[Tensor], bool]  # a vector's place, itself, a term of its product, and if it is a step
 Local = tuple[Batch, Callable[[object], Tensor]]  # a batch, and a loss as a function of its output
 
 
@@ -51,6 +49,10 @@ def _check_steady(loss: Tensor, again: Tensor) -> None:
 
 class _Ungathered(Exception):
     """The outputs are too many, or cannot be put end to end."""
+
+
+def _is_float(part: object) -> bool:
+    return isinstance(part, Tensor) and part.is_floating_point()
 
 
 class Summed:
@@ -98,15 +100,14 @@ class Gathered:
         sample = run.rows.sample(4)
         parts, self.plan = unpacked(run.output(sample))
         self.like = {place: part[:0].detach() for place, part in enumerate(parts) if run.rowwise[place]}
-        floats = {
-            place: parts[place].detach().requires_grad_() for place in self.like if parts[place].is_floating_point()
-        }
+        floats = {k: part.detach().requires_grad_() for k, part in enumerate(parts) if _is_float(part)}
+        used = set(floats.values())
         with suppress(*FAILURES):  # some losses need more rows
             given = [floats.get(place, part) for place, part in enumerate(parts)]
             used = sources(run.loss_of(tree_unflatten(given, self.plan), sample.labels))
-            self.like = {
-                place: like for place, like in self.like.items() if place not in floats or floats[place] in used
-            }
+        if any(part in used and place not in self.like for place, part in floats.items()):
+            raise _Ungathered
+        self.like = {k: like for k, like in self.like.items() if k not in floats or floats[k] in used}
         self.sizes: list[list[int]] = []
         outputs, labels = [], []
         for batch in run.rows:

@@ -19,7 +19,7 @@ class UnsupportedModel(ValueError):
 
 
 class NoLogits(ValueError):
-    """The objective is cross-entropy, and the output has no one set of logits for it."""
+    """No loss was given, and the output has neither one loss nor one set of logits."""
 
 
 def finite(values: Tensor, what: str = "output") -> Tensor:
@@ -66,7 +66,7 @@ def unpacked(output: object) -> tuple[list[Any], TreeSpec]:
     return (parts, plan) if any(isinstance(part, Tensor) for part in parts) else tree_flatten(dict(named_parts(output)))
 
 
-def find_scores(output: object) -> Hashable:
+def find_scores(output: object, n_rows: int) -> Hashable:
     """The key of the class scores: ``logits``, or else that of the one part from which no other is computed.
 
     It is None if there are several such parts, or if another has the same shape and is not its probabilities.
@@ -74,7 +74,7 @@ def find_scores(output: object) -> Hashable:
     parts = {key: part for key, part in named_parts(output).items() if isinstance(part, Tensor) and part.ndim}
     if "logits" in parts or len(parts) == 1:
         return "logits" if "logits" in parts else next(iter(parts))
-    parts = {key: part for key, part in parts.items() if part.is_floating_point()}
+    parts = {key: part for key, part in parts.items() if part.is_floating_point() and len(part) == n_rows}
     raw = {key: part for key, part in parts.items() if not are_probabilities(part, squashing(part))}
     shapes = [part.shape for part in raw.values()]
     parts = {key: part for key, part in parts.items() if part.grad_fn and (key in raw or part.shape not in shapes)}

@@ -1,17 +1,29 @@
 """Learn from a few rows how a model is called, what it returns, and whether evaluation hides any of its weights."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
-from itertools import product
+from itertools import islice, product
 
 import torch
 from torch import Tensor, nn
 
-from .batches import LABELS, Batch, Rows
+from .batches import Batch, Rows
 from .forward import Forward, Manner
+from .loaders import LABELS
 from .loans import Loan
-from .outputs import FAILURES, UnsupportedModel, agree, find_scores, finite, history, named_parts, sources, unpacked
+from .outputs import (
+    FAILURES,
+    NoLogits,
+    UnsupportedModel,
+    agree,
+    find_scores,
+    finite,
+    history,
+    named_parts,
+    sources,
+    unpacked,
+)
 
 SAMPLE_ROWS = 4
 
@@ -19,7 +31,7 @@ SAMPLE_ROWS = 4
 def manners(model: nn.Module, rows: Rows) -> Iterator[Manner]:
     """Ways to hand a model its rows, starting with all that they hold, as it was given."""
     sample = rows.sample(1)
-    named = inspect.signature(model.forward).parameters
+    named = _accepted(model)
     keyword = label_keyword(model, rows)
     shown = [None] if keyword not in named else [None, keyword] if "label" in rows.label_key else [keyword, None]
     whole = [None] if next(iter(sample.tensors.values())).is_floating_point() else [None, torch.int64, torch.float32]
@@ -31,38 +43,55 @@ def manners(model: nn.Module, rows: Rows) -> Iterator[Manner]:
             yield from (Manner(dropped, positional, *each) for each in product(shown, (*whole, torch.float32)[:3]))
 
 
+def _accepted(model: nn.Module) -> Mapping[str, inspect.Parameter]:
+    parallel = isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel)
+    return inspect.signature(model.get_submodule("module" if parallel else "").forward).parameters
+
+
 def label_keyword(model: nn.Module, rows: Rows) -> str | None:
     """The keyword under which a model may take the labels, if there are any."""
-    accepted = inspect.signature(model.forward).parameters
+    accepted = _accepted(model)
     named = [key for key in (rows.label_key, *LABELS) if key in accepted and key not in rows.sample(1).arguments]
     named += ["labels" for each in accepted.values() if each.kind is each.VAR_KEYWORD]
     return named[0] if named and rows.sample(1).labels is not None else None
 
 
 def find_own_loss(run: Forward, sample: Batch, output: object) -> None:
-    """A model's loss is the part with that name, or the one number that it adds to a tuple when shown the labels."""
-    keyword, parts = label_keyword(run.model, run.rows), named_parts(output)
-    labelled = parts
+    """A model's loss is the part with that name, or the one number with a gradient that the labels bring about."""
+    keyword, labelled = label_keyword(run.model, run.rows), output
     try:
-        labelled = named_parts(run.call(run.placed(sample, keyword))) if keyword else parts
+        labelled = run.call(run.placed(sample, keyword)) if keyword else output
     except FAILURES as error:
         if not isinstance(error, TypeError) or f"'{keyword}'" not in str(error):
-            raise ValueError(
-                f"it fails when given {keyword}=, for its own loss. For another, pass loss=: {error}"
-            ) from error
+            cure = "For another loss than its own, pass loss="
+            raise ValueError(f"it fails when given {keyword}=. {cure}: {error}") from error
         keyword = None
-    numbers = [key for key, part in labelled.items() if isinstance(part, Tensor) and part.numel() == 1]
-    added = [
-        key for key in numbers if not labelled[key].ndim and key not in parts or key == 0 and len(labelled) > len(parts)
-    ]
-    if "loss" in numbers or len(added) == 1:
-        run.own, run.keyword = "loss" if "loss" in numbers else added[0], keyword
+
+    def numbers(output: object) -> dict[Hashable, float]:
+        parts = {key: part for key, part in named_parts(output).items() if getattr(part, "requires_grad", False)}
+        return {key: part.item() for key, part in parts.items() if part.shape in ((), (1,) * (len(sample) > 1))}
+
+    parts, known = named_parts(labelled), [] if run.manner.shown else [*numbers(output).values()]
+    found = [key for key, number in numbers(labelled).items() if keyword and number not in known]
+    added = [key for key, part in parts.items() if part is not None and key not in (*found, *named_parts(output))]
+    found += [key for key in added if "loss" in str(key)]
+    if isinstance(parts.get("loss"), Tensor):
+        found = ["loss"]
+    elif sample.labels is None and 0 in numbers(output):  # it was given its targets under other names
+        found = [0]
+    if len(found) > 1 or any(not isinstance(parts[key], Tensor) or parts[key].numel() > 1 for key in found):
+        raise NoLogits(
+            f"model reports several losses, under {', '.join(map(repr, found))}. Have it return the one number that "
+            'you train as "loss", or pass loss=, a function of the logits and labels'
+        )
+    if found:
+        run.own, run.keyword = found[0], keyword
 
 
 def read_output(run: Forward, sample: Batch) -> object:
     """Find the scores and the loss, and refuse a model whose output is not a fixed function of each input."""
     output = run.output(sample)
-    run.key = find_scores(output)
+    run.key = find_scores(output, len(sample))
     if run.loss is None:
         find_own_loss(run, sample, output)
     if run.usual:
@@ -70,7 +99,7 @@ def read_output(run: Forward, sample: Batch) -> object:
     again = run.output(sample[-2:])
     if run.usual:
         run.scores(again, len(sample[-2:]))
-    if not all(_end_alike(*pair, len(sample)) for pair in zip(read(run, output), read(run, again), strict=True)):
+    if not (_independent(run, output, again, len(sample)) and _independent_when_joined(run, sample)):
         raise UnsupportedModel(
             "model's output is random, or depends on the rest of the batch, even in evaluation mode: look for dropout "
             "called without training=self.training, or batch norm without running statistics"
@@ -86,6 +115,20 @@ def read(run: Forward, output: object) -> list[Tensor]:
     if run.loss is None and isinstance(scores, Tensor):
         return [finite(scores)]
     return [part for part in unpacked(output)[0] if isinstance(part, Tensor) and part.is_floating_point()]
+
+
+def _independent(run: Forward, whole: object, end: object, n_rows: int) -> bool:
+    return all(_end_alike(*pair, n_rows) for pair in zip(read(run, whole), read(run, end), strict=True))
+
+
+def _independent_when_joined(run: Forward, sample: Batch) -> bool:
+    """Batches of one or two rows show nothing, so a few are joined, unless they or the model do not allow that."""
+    with suppress(*FAILURES):
+        if len(sample) < 3 and not run.rows.layout:
+            some = [batch.columns for batch in islice(run.rows, SAMPLE_ROWS)]
+            joined = sample.having({key: torch.cat([each[key] for each in some]) for key in sample.columns})
+            return _independent(run, run.output(joined), run.output(joined[-2:]), len(joined))
+    return True
 
 
 def _end_alike(whole: Tensor, end: Tensor, n_rows: int) -> bool:

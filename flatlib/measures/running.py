@@ -69,12 +69,18 @@ class Run(Forward):
             self._reconcile(self.plain, self.rows, self._check_rows)
             self.plain = None
         if self.probabilities and self.usual:
+            one = named_parts(self.output(self.rows.sample(1)))[self.key].numel() == 1
+            loss = (
+                "F.binary_cross_entropy(p.flatten(), labels.flatten().to(p))" if one else "F.nll_loss(p.log(), labels)"
+            )
             raise UnsupportedModel(
                 "model returns probabilities, not a Linear layer's logits: remove the softmax or sigmoid, or pass "
-                "loss=lambda p, labels: F.nll_loss(p.log(), labels), or F.binary_cross_entropy after a sigmoid"
+                f"loss=lambda p, labels: {loss}"
             )
 
     def _check_rows(self, batch: Batch, output: object) -> None:
+        if self.usual:
+            self.scores(output, len(batch))
         if self.probabilities:
             self.probabilities = are_probabilities(named_parts(output)[self.key], self.squashed)
         given = next(tensor for key, tensor in batch.tensors.items() if key not in self.manner.dropped)
@@ -92,10 +98,13 @@ class Run(Forward):
         gaps: dict[int, float] = {}
         sizes: dict[int, float] = {}
         for batch in batches:
-            output = self.output(batch)
+            try:
+                expected, output = plain.output(batch), self.output(batch)
+            except FAILURES as error:
+                raise ValueError(f"model cannot run on a batch of {len(batch)} {self.rows.name}: {error}") from error
             if check:
                 check(batch, output)
-            pairs = zip(read(self, output), read(self, plain.output(batch)), strict=True)
+            pairs = zip(read(self, output), read(self, expected), strict=True)
             for place, (ours, theirs) in enumerate(pairs):
                 ours, theirs = (each.detach().cpu().double().nan_to_num() for each in (ours, theirs))
                 gap = float((ours - theirs).abs().max()) if ours.shape == theirs.shape else math.inf

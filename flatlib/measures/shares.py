@@ -36,7 +36,7 @@ def weigh(run: Forward) -> list[float]:
     n_rows = sum(map(len, run.rows))
     raise UnsupportedModel(
         "the loss is neither a weighted mean nor a sum, so it cannot be put together from batches. Give it as loss=, "
-        f"a function of outputs of one shape, or give all the rows as one batch, with batch_size={n_rows}"
+        f"a function of outputs that all have rows, or pass arrays or a DataLoader with batch_size={n_rows}"
     ) from failure
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,11 @@ class Tests:
         for names in self.sharing.values():
             rows = self.runs.measures[names].dropna()
             if self.resamples and len(rows) >= FEWEST_ROWS:
-                draws = {"seed": self.seed, "permutations": self.permutations, "resamples": self.resamples}
+                draws: dict[str, Any] = {
+                    "seed": self.seed,
+                    "permutations": self.permutations,
+                    "resamples": self.resamples,
+                }
                 self.found |= zip(names, stats.rank_tests(rows, self.runs.y[rows.index], **draws), strict=True)
             for name in names:
                 self.found[name] = self.found.get(name) or self._test(name)

@@ -33,7 +33,8 @@ def refuse_pooling(others: pd.DataFrame, measures: pd.DataFrame, y: Floats) -> N
     finest = sorted(each, key=lambda name: -each[name].max())
     shifts = {name: _shift(measures, y, each[name]) for name in finest}
     misleading = [name for name in finest if shifts[name]]
-    by, groups = [], np.zeros(len(y), int)
+    by: list[str] = []
+    groups = np.zeros(len(y), int)
     for name in misleading or finest:  # the fewest that make the same groups, as far as those stay large enough
         finer = pd.factorize(groups * len(y) + each[name])[0]
         if finer.max() > groups.max() and _large_enough(np.bincount(finer)):

@@ -28,13 +28,13 @@ def without_summaries(
     numbers = np.where(np.isfinite(numbers), numbers, np.nan)
     rare, named, patterned = _read_labels(frame, numbers)
     sums, counts = (np.vstack([0 * each[:1], each]).cumsum(0) for each in (np.nan_to_num(numbers), ~np.isnan(numbers)))
-    is_run = np.ones(len(frame), bool)
+    is_run, few = np.ones(len(frame), bool), rare.sum() <= CLOSING
     start = stop = 0  # of the runs since the last summary
     for place, free in enumerate(~np.isnan(numbers[:, outcome]) & ~frame.index.isin(keep)):
         row, block = numbers[place], numbers[start:stop]
         follows, closing = stop < place, place >= len(frame) - CLOSING
         total, count = sums[stop] - sums[start], counts[stop] - counts[start]
-        labelled = named[place] or (rare[place] and (closing or follows)) or (follows and not patterned)
+        labelled = named[place] or (rare[place] and (follows or (closing and few))) or (follows and not patterned)
         match = 0.0
         if free and (closing or follows or named[place]):
             blocks = block, numbers[:stop][is_run[:stop]]
@@ -49,7 +49,7 @@ def without_summaries(
             raise ValueError(f"{_shown(frame, place)} could be a run or a summary of runs. {cure}")
         else:
             start, stop = place if follows else start, place + 1
-    skipped = listed(_shown(frame, place) for place in np.flatnonzero(~is_run))
+    skipped = listed(_shown(frame, place) for place in np.flatnonzero(~is_run).tolist())
     note = f"Skipped, as statistics of the rows above: {skipped}. To count one as a run, name it in --keep."
     return frame[is_run], [note] if skipped else []
 

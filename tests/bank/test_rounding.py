@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from flatlib import Verdict, check_feasible, sample_bank, score_bank
+from flatlib.bank.rounding import grid_errors
 from flatlib.bank.whitening import whiten
 
 TYPES = [torch.float32, torch.float16, torch.bfloat16]
@@ -33,6 +34,36 @@ def score(features):
 def test_four_features_mixed_into_sixteen_and_rounded_keep_their_score(dtype, holder):
     found = score(rounded(clouds() @ np.random.default_rng(1).normal(size=(4, 16)), dtype).astype(holder))
     assert found.feature_rank == 4 and found.score == pytest.approx(score(clouds()).score, abs=0.021)
+
+
+def standardised(values):
+    return (values - values.mean(0)) / values.std(0)
+
+
+LATER = {
+    "written as text": lambda x: x.astype(np.float32).astype(str).astype(float),
+    "six decimals": lambda x: x.round(6),
+    "six digits": lambda x: np.strings.mod("%.6g", x).astype(float),
+    "shifted and centred in float32": lambda x: (x.astype(np.float32) + 100) - 100,
+    "float32, then standardised": lambda x: standardised(rounded(x, torch.float32)),
+    "float16, then standardised": lambda x: standardised(rounded(x, torch.float16)),
+    "float16, then scaled in float32": lambda x: rounded(x, torch.float16).astype(np.float32) * np.float32(0.37),
+    "bfloat16, then scaled": lambda x: rounded(x, torch.bfloat16) / 3,
+}
+
+
+@pytest.mark.parametrize("name", LATER)
+@pytest.mark.parametrize("seed", range(5))
+def test_rounding_is_found_after_writing_shifting_or_scaling(name, seed):
+    assert whiten(LATER[name](clouds() @ np.random.default_rng(seed).normal(size=(4, 16)))).rank == 4
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.integers(0, 999), st.sampled_from([30, 400, 3000]), st.floats(-9, 9))
+def test_no_grid_is_found_in_unrounded_features_or_on_an_exact_one(seed, rows, power):
+    rng = np.random.default_rng(seed)
+    exact = np.c_[np.linspace(0, 1, rows), rng.integers(256, size=rows) / 255, rng.integers(10**6, size=rows)]
+    assert not grid_errors(np.c_[rng.normal(size=(rows, 20)) * 10**power, exact]).any()
 
 
 def test_base_and_probes_may_have_passed_through_different_types():

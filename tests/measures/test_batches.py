@@ -167,10 +167,16 @@ def test_a_loader_that_drops_or_shuffles_gives_every_row_and_keeps_its_generator
         DataLoader(rows, 10, drop_last=True),
         DataLoader(rows, 10, shuffle=True, drop_last=True, generator=own),
         DataLoader(rows, batch_sampler=BatchSampler(RandomSampler(rows), 7, drop_last=True)),
+        DataLoader(rows, None, sampler=BatchSampler(RandomSampler(rows), 7, drop_last=True)),
         DataLoader(Stream(inputs, labels), 10, drop_last=True),
+        list(rows),
     ):
         assert train_loss(model, loader) == pytest.approx(expected, rel=1e-6)
     assert torch.equal(own.get_state(), before)
+    batched = DataLoader(rows, batch_sampler=[[0, 1, 2], [3, 4, 5, 6]])
+    assert train_loss(model, batched) == pytest.approx(train_loss(model, inputs[:7], labels[:7]))
+    squeezing = Custom(lambda m, x: m.inner(x).squeeze(), inner=model)  # which fails on a last row alone
+    assert train_loss(squeezing, DataLoader(rows, 23)) == pytest.approx(expected, rel=1e-6)
     some = [20, 3, 7, 11, 5]
     features = flatlib.head_features(model, DataLoader(rows, 2, sampler=SubsetRandomSampler(some)))
     assert features == pytest.approx(flatlib.head_features(model, inputs[some]))
@@ -183,6 +189,8 @@ def test_a_loader_that_drops_or_shuffles_gives_every_row_and_keeps_its_generator
         lambda rows: DataLoader(rows, 5, sampler=RandomSampler(rows, num_samples=10)),
         lambda rows: DataLoader(rows, 5, sampler=[0, 1, 2, 2]),
         lambda rows: Own(lambda: DataLoader(rows, 10, drop_last=True), dataset=rows),
+        lambda rows: Own(lambda: DataLoader(rows, 10, drop_last=True), inner=DataLoader(rows)),
+        lambda rows: DataLoader(rows, batch_sampler=[range(10), range(10, 20)]),
         lambda rows: Own(lambda: DataLoader(rows, 10, shuffle=True, drop_last=True)),
     ],
 )
@@ -228,7 +236,8 @@ def test_a_sequence_first_model_is_batched_along_its_rows(steps, every_step):
     y = (x.sum(2) > 0).long()[slice(None) if every_step else -1]
     options = {"loss": lambda z, t: F.cross_entropy(z.flatten(0, 1), t.flatten())} if every_step else {}
     truth = differenced_trace(model, lambda m: options.get("loss", F.cross_entropy)(m(x.double()), y))
-    assert flatlib.hessian_trace(model, x, y, batch_size=5, **options) == pytest.approx(truth, rel=1e-4)
+    for size in (1, 5):
+        assert flatlib.hessian_trace(model, x, y, batch_size=size, **options) == pytest.approx(truth, rel=1e-4)
     batches = list(zip(x.split(7, 1), y.split(7, -1), strict=True))
     assert flatlib.hessian_trace(model, batches, **options) == pytest.approx(truth, rel=1e-4)
 

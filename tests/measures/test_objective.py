@@ -108,6 +108,60 @@ def test_an_own_loss_is_found_in_a_tuple_at_zero_weights_and_its_failure_is_not_
     assert found(model, X, Y, batch_size=5) == pytest.approx(expected, rel=1e-5)
 
 
+class Boxed(nn.Module):
+    def __init__(self, box):
+        super().__init__()
+        self.inner, self.box = small(), box
+
+    def forward(self, x, y=None):
+        z = self.inner(x)
+        return self.box(z, None if y is None else F.cross_entropy(z, y, WEIGHTS.to(z)))
+
+
+class Needing(Boxed):
+    def forward(self, x, labels):
+        return super().forward(x, labels)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: Boxed(lambda z, loss: (z, loss)),
+        lambda: Boxed(lambda z, loss: z if loss is None else loss),
+        lambda: Boxed(lambda z, loss: (0, z) if loss is None else (loss, z, z.detach().mean())),
+        lambda: Boxed(lambda z, loss: (z, z.var()) if loss is None else (z, z.var(), loss[None])),
+        lambda: Needing(lambda z, loss: (loss, z)),
+        lambda: nn.DataParallel(Boxed(lambda z, loss: (z, loss))),
+    ],
+)
+def test_an_own_loss_is_found_wherever_the_model_puts_it(build):
+    expected = truths(small(), lambda m: F.cross_entropy(m(X.double()), Y, WEIGHTS))
+    assert found(build(), X, Y, batch_size=7) == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("box", [lambda loss: {"a": loss, "b": 2 * loss}, lambda loss: {"loss": loss.expand(4)}])
+def test_several_losses_are_refused_and_never_replaced_by_cross_entropy(box):
+    model = Boxed(lambda z, loss: {"logits": z} | ({} if loss is None else box(loss)))
+    with pytest.raises(ValueError, match="several losses.*pass loss="):
+        train_loss(model, X, Y)
+    assert train_loss(model, X, Y, loss=F.cross_entropy) == pytest.approx(F.cross_entropy(small()(X), Y).item())
+
+
+@pytest.mark.parametrize("term", [lambda z: z.square().mean(), torch.var], ids=["a mean", "of the whole batch"])
+def test_a_term_that_the_model_adds_for_the_loss_is_never_lost(term):
+    def loss(output, y):
+        return F.cross_entropy(output["logits"], y) + (0 if output.get("aux") is None else output["aux"])
+
+    model = Custom(lambda m, x: {"logits": (z := m.inner(x)), "aux": term(z)}, inner=small())
+    loader, options = DataLoader(TensorDataset(X, Y), 5), {}
+    if term is torch.var:
+        with pytest.raises(flatlib.UnsupportedModel, match="batch_size=24"):
+            train_loss(model, loader, loss=loss)
+        options = {"batch_size": 24}
+    expected = truths(model, lambda m: loss(m(X.double()), Y))
+    assert found(model, loader, loss=loss, **options) == pytest.approx(expected, rel=1e-5)
+
+
 def test_a_model_that_takes_any_keywords_gets_those_that_it_can_use():
     class Open(nn.Sequential):
         def forward(self, *args, **kwargs):

@@ -1,6 +1,7 @@
 """What is measured is the model as the caller runs and trains it, and the caller's own is never touched."""
 
 import copy
+import functools
 import pickle
 from collections import namedtuple
 from types import SimpleNamespace
@@ -82,6 +83,44 @@ def test_weights_that_only_add_noise_in_training_are_refused_and_the_cure_works(
     assert flatlib.hessian_trace(model, X, Y, parameters=["a", "c"]) == pytest.approx(truth, rel=1e-5)
 
 
+@functools.lru_cache
+def ramp(length):
+    return torch.arange(length).float()[:, None] / 10
+
+
+class Sharing(nn.Linear):
+    cache = {}
+
+    def forward(self, x):
+        return super().forward(x + 0 * ramp(len(x)) + self.cache.setdefault(len(x), torch.zeros(len(x), 1)))
+
+
+def test_a_cache_outside_the_model_keeps_nothing_of_the_measuring():
+    model = case(lambda: Sharing(4, 3))[0]
+    assert train_loss(model, X, Y, batch_size=9) == pytest.approx(F.cross_entropy(model(X), Y).item())
+    assert all(model(X[:rows]).dtype == torch.float32 for rows in (2, 4, 8))
+
+
+def test_a_recurrent_state_beside_the_logits_is_no_rival_and_an_idle_weight_no_fault():
+    def rule(m, x):
+        steps, state = m.rnn(x[:, :, None])
+        return m.head(steps[:, -1]) + m.idle(x[:, :1]), state
+
+    model = case(lambda: Custom(rule, rnn=nn.GRU(1, 3, batch_first=True), head=nn.Linear(3, 3), idle=nn.Linear(1, 1)))[
+        0
+    ]
+    assert train_loss(model, X, Y) == pytest.approx(F.cross_entropy(model(X)[0], Y).item())
+    centred = Custom(lambda m, x: m.inner(x)[0].log_softmax(1), inner=model)
+    assert flatlib.hessian_trace(centred, X, Y, parameters="inner.idle") == pytest.approx(0, abs=1e-12)
+
+
+@pytest.mark.parametrize("size", [1, 2, 5])
+def test_batch_statistics_are_refused_at_any_batch_size(size):
+    layers = nn.Unflatten(1, (1, 4)), nn.BatchNorm1d(1, track_running_stats=False), nn.Flatten(), nn.Linear(4, 3)
+    with pytest.raises(ValueError, match="rest of the batch"):
+        train_loss(nn.Sequential(*layers), list(zip(X.split(size), Y.split(size), strict=True)))
+
+
 def test_a_head_that_only_training_adds_is_no_reason_to_refuse():
     def rule(m, x):
         hidden = m.body(x).tanh()
@@ -120,7 +159,7 @@ def test_near_probabilities_are_refused_and_the_cure_works(squash):
     model = case(lambda: square(lambda m, x: squash(m.c(x))))[0]
     with pytest.raises(ValueError, match="returns probabilities") as caught:
         train_loss(model, X, Y)
-    cure = eval(str(caught.value).split("loss=")[1].split(", or")[0])
+    cure = eval(str(caught.value).split("loss=")[1])
     assert train_loss(model, X, Y, loss=cure) == pytest.approx(F.nll_loss(model(X).log(), Y).item(), rel=1e-3)
     with pytest.raises(ValueError, match="returns probabilities"):
         flatlib.head_features(model, X, layer="logits", loss=cure)
@@ -128,6 +167,10 @@ def test_near_probabilities_are_refused_and_the_cure_works(squash):
 
 def test_a_single_probability_predicts_by_its_half():
     models = [case(lambda: nn.Sequential(nn.Linear(4, 1), nn.Sigmoid()), seed=seed)[0] for seed in (1, 2)]
+    with pytest.raises(ValueError, match="returns probabilities") as caught:
+        train_loss(models[0], X, Y.sign())
+    cured = train_loss(models[0], X, Y.sign(), loss=eval(str(caught.value).split("loss=")[1]))
+    assert cured == pytest.approx(train_loss(models[0][0], X, Y.sign()))
     problem = X, (Y > 0).float()[:, None], None, X
     table = flatlib.compare_models(models, *problem, measures="agreement", loss=F.binary_cross_entropy)
     assert table.agreement[0] == ((models[0](X) > 0.5) == (models[1](X) > 0.5)).double().mean().item() < 1
