@@ -330,6 +330,7 @@ def _bootstrap(
     rng = np.random.default_rng([as_count(seed, "seed", least=0), 1])
     if n < FEWEST_ROWS:
         raise ValueError(f"outcome must have at least {FEWEST_ROWS} rows, but has {n}")
+    as_count(as_count(resamples, "resamples") * max(1, scores.shape[1]), "resamples over all measures", most=50_000_000)
     variables = [outcome, *scores.T]
     plans = [(np.argsort(v), rankdata(v, "min").astype(int) - 1, rankdata(v, "max").astype(int)) for v in variables]
     blocks = []

@@ -11,7 +11,7 @@ from .. import stats
 from ..checks import as_count
 from ..progress import bar as progress_bar
 from . import notes
-from .columns import find_columns, require_within, select
+from .columns import find_columns, select
 from .methods import Tests
 from .result import LEVEL, Report
 
@@ -83,7 +83,6 @@ def report_table(
     table = runs.measures
     method = Tests(runs, seed, permutations, resamples)
     resamples = method.resamples
-    require_within(resamples_over_all_measures=resamples * table.shape[1])
     negate = find_columns(negate, table, "negate")
     table[negate] = -table[negate]
     find_columns(against or (), table, "against")  # a misspelling shows before the long part

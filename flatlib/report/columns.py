@@ -15,13 +15,7 @@ from .notes import FEW_ROWS, listed, merged
 from .settings import group, refuse_pooling
 from .summaries import without_summaries
 
-LIMITS = {
-    "bytes": 10**8,
-    "rows": 200_000,
-    "columns": 2_000,
-    "cells": 5 * 10**6,
-    "resamples_over_all_measures": 5 * 10**7,
-}
+LIMITS = {"bytes": 100_000_000, "rows": 200_000, "columns": 2_000, "cells": 5_000_000}
 _NOT_NUMBERS = ("boolean", "datetime64", "timedelta64", "complex")
 _NUMBERING = re.compile(
     r"(.* )?(seed|random state|id|idx)( \d+)?|(index|row|run|trial|rep|fold|no|#)( no| number)?|unnamed: 0"
@@ -45,7 +39,7 @@ class Runs:
 def require_within(**sizes: int) -> None:
     for name, size in sizes.items():
         if size > LIMITS[name]:
-            raise ValueError(f"too many {name.replace('_', ' ')} for a report: the limit is {LIMITS[name]:,}")
+            raise ValueError(f"too many {name} for a report: the limit is {LIMITS[name]:,}")
 
 
 def folded(name: str) -> str:

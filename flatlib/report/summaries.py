@@ -26,22 +26,24 @@ def without_summaries(
 ) -> tuple[pd.DataFrame, list[str]]:
     """The table less its summaries, and a note that names them. ``numbers`` has NaN for all but its numbers."""
     numbers = np.where(np.isfinite(numbers), numbers, np.nan)
-    rare, named, patterned = _read_labels(frame, numbers)
+    rare, new, named, patterned = _read_labels(frame, numbers)
     sums, counts = (np.vstack([0 * each[:1], each]).cumsum(0) for each in (np.nan_to_num(numbers), ~np.isnan(numbers)))
-    is_run, few = np.ones(len(frame), bool), rare.sum() <= CLOSING
+    is_run = np.ones(len(frame), bool)
     start = stop = 0  # of the runs since the last summary
     for place, free in enumerate(~np.isnan(numbers[:, outcome]) & ~frame.index.isin(keep)):
         row, block = numbers[place], numbers[start:stop]
         follows, closing = stop < place, place >= len(frame) - CLOSING
         total, count = sums[stop] - sums[start], counts[stop] - counts[start]
-        labelled = named[place] or (rare[place] and (follows or (closing and few))) or (follows and not patterned)
+        likely = closing and (follows or new[place])
+        labelled = named[place] or (rare[place] and (follows or likely)) or (follows and not patterned)
         match = 0.0
         if free and (closing or follows or named[place]):
             blocks = block, numbers[:stop][is_run[:stop]]
-            match = max(_match(row, runs, _statistics(runs, bool(labelled) or follows), outcome) for runs in blocks)
+            match = max(_match(row, runs, _statistics(runs, bool(labelled or likely)), outcome) for runs in blocks)
         elif free and (rare[place] or len(block) >= 5):  # a few round numbers often add up by chance
             match = _match(row, block, {"mean": total / count, "sum": total}, outcome)
-        peers = rare.sum() if rare[place] else 1 if place == len(frame) - 1 and not patterned else len(frame)
+        alone = likely or (place == len(frame) - 1 and not patterned)
+        peers = 1 if alone else rare.sum() if rare[place] else len(frame)
         if match and (labelled or match >= SURE * peers):
             is_run[place] = False
         elif free and (named[place] or match >= UNSURE * peers or (follows and closing and rare[place])):
@@ -54,16 +56,16 @@ def without_summaries(
     return frame[is_run], [note] if skipped else []
 
 
-def _read_labels(frame: pd.DataFrame, numbers: Floats) -> tuple[np.ndarray, np.ndarray, bool]:
-    """Which rows have a rare label, which a statistic's name, and whether runs share one. ``r7`` is like ``r12``."""
+def _read_labels(frame: pd.DataFrame, numbers: Floats) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
+    """Which rows have a rare label, a new one, and a statistic's name; and whether runs share one, as r7 and r12 do."""
     words = pd.DataFrame(np.where(np.isnan(numbers) & frame.notna().to_numpy(), frame.to_numpy(object), ""))
     words["index"] = [label if isinstance(label, str | tuple) else "" for label in frame.index]
     words = words.loc[:, words.astype(bool).any()].map(lambda word: re.sub(r"\d+", "0", str(word)).casefold())
     often = words.apply(lambda labels: labels.map(labels.value_counts()))
-    rare = often < often.max() / 2
+    rare, new = often < often.max() / 2, ~words.apply(pd.Series.duplicated).astype(bool) & (often.max() > 2)
     total, statistic = (words.map(re.compile(rf"(\S+ )?({each})\b( \S+)?\W*").fullmatch).notna() for each in _NAMES)
-    named = total & (often < len(frame) / 2) | statistic & rare
-    return rare.to_numpy(bool).any(1), named.to_numpy(bool).any(1), bool((often[words != ""] > 2).any(axis=None))
+    rows = [each.to_numpy(bool).any(1) for each in (rare, new, total & (often < len(frame) / 2) | statistic & rare)]
+    return rows[0], rows[1], rows[2], bool((often[words != ""] > 2).any(axis=None))
 
 
 def _statistics(runs: Floats, extremes: bool) -> dict[str, Floats]:
