@@ -16,9 +16,10 @@ from ..report.columns import LIMITS, find_columns, folded, joined, require_withi
 from ..report.notes import listed
 
 MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "-", "--", "–", "—"}
+MISSING |= {"#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
 _GROUPED = r"[1-9]\d{0,2}(([,'’]|[^\S ]| (?=[\d ]+\.))\d{3})+"  # a plain space needs decimals: `64 128` is two widths
 _NUMBER = re.compile(rf"[+-]?(inf|infinity|({_GROUPED}|\d+|(?=\.\d))(\.\d*)?(e[+-]?\d+)?)", re.IGNORECASE)
-_TO_POINT = {".": str.maketrans("−", "-"), ",": str.maketrans("−,.", "-.,")}
+_TO_POINT = {".": str.maketrans("−－．，", "--.,"), ",": str.maketrans("−－,，.．", "--..,,")}
 
 
 class Written(float):
@@ -148,13 +149,10 @@ def _parse(cells: pd.DataFrame, delimiter: str, decimal: str | None, blank: set[
         best = [numbers.iloc[:, place] for numbers, fit in zip(readings, fits, strict=True) if fit == max(fits)]
         one = best[0]
         other = best[-1]
-        widths = column[~column.str.casefold().isin(blank)]
-        if widths.str.contains(",").any() and widths.str.fullmatch(r"[1-9]\d*(,[1-9]\d*)*").all():
-            sizes = {int(size) for cell in widths.unique() for size in cell.split(",")}
-            pointed = totals[0] - fits[0][0] > totals[-1] - fits[-1][0] and fits[-1] > fits[0]
-            if all(size % 8 == 0 for size in sizes) or (pointed and widths.nunique() <= len(widths) / 2):
-                table.isetitem(place, column.where(column.index.isin(widths.index)))
-                continue  # lists, such as 128,64
+        pointed = totals[0] - fits[0][0] > totals[-1] - fits[-1][0] and fits[-1] > fits[0]
+        if _is_text(column[~column.str.casefold().isin(blank)], pointed):
+            table.isetitem(place, column.mask(column.str.casefold().isin(blank)))
+            continue
         if (delimiter != "," or "," in "".join(column)) and not one.rank().equals(other.rank()):
             line = (one.fillna(0) != other.fillna(0)).idxmax()
             raise ValueError(
@@ -169,6 +167,17 @@ def _parse(cells: pd.DataFrame, delimiter: str, decimal: str | None, blank: set[
     return table
 
 
+def _is_text(cells: pd.Series, pointed: bool) -> bool:
+    """Whether cells that read as numbers are lists such as 128,64, or asides in brackets.
+
+    ``pointed`` says that they read only with a decimal comma, in a file of decimal points.
+    """
+    if cells.str.contains(",").any() and cells.str.fullmatch(r"[1-9]\d*(,[1-9]\d*)*").all():
+        sizes = {int(size) for cell in cells.unique() for size in cell.split(",")}
+        return all(size % 8 == 0 for size in sizes) or (pointed and cells.nunique() <= len(cells) / 2)
+    return bool(cells.str.startswith("(").all())
+
+
 def _written(number: float, cell: str) -> float | str:
     if math.isnan(number):
         return cell
@@ -179,6 +188,8 @@ def _written(number: float, cell: str) -> float | str:
 
 def _number(cell: str, point: str) -> float:
     digits = cell.translate(_TO_POINT[point]).removesuffix("%").strip()
+    if digits.endswith((")", "-")):  # as accountants write negative numbers
+        digits = re.sub(r"^\((.*)\)$|^(.*)-$", r"-\1\2", digits)
     number = float(re.sub(r"[^\w.+-]", "", digits)) if _NUMBER.fullmatch(digits) else math.nan
     return float(f"{number / 100:.15g}") if cell.endswith("%") else number  # so that 57% ties with 0.57
 

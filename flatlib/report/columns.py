@@ -17,9 +17,7 @@ from .summaries import without_summaries
 
 LIMITS = {"bytes": 100_000_000, "rows": 200_000, "columns": 2_000, "cells": 5_000_000}
 _NOT_NUMBERS = ("boolean", "datetime64", "timedelta64", "complex")
-_NUMBERING = re.compile(
-    r"(.* )?(seed|random state|id|idx)( \d+)?|(index|row|run|trial|rep|fold|no|#)( no| number)?|unnamed: 0"
-)
+_NUMBERING = r"(.* )?(seed|random state|id|idx)( \d+)?|(index|row|run|trial|rep|fold|no|#)( no| number)?|unnamed: 0"
 
 
 @dataclass(frozen=True)
@@ -115,7 +113,7 @@ def select(
         notes.append(f"Taken for other spellings of a group's label: {listed(map(repr, respelt))}.")
     left_out = {name: why for name, why in read.items() if isinstance(why, str)}
     idle = {name: _no_measure(name, frame[name], y) for name in read if name not in left_out and columns is None}
-    left_out |= {name: why for name, why in idle.items() if why and not all(idle.values())}
+    left_out |= {name: why for name, why in idle.items() if why and (not all(idle.values()) or _numbering(name))}
     table = pd.DataFrame({name: values[kept] for name, values in read.items() if name not in left_out})
     if table.empty:
         reasons = "".join(f"; {name!r}: {why}" for name, why in left_out.items())
@@ -127,9 +125,7 @@ def select(
     ranks = pd.Series(y[kept]).rank().to_numpy()
     if not (by or pooled):
         unasked = read if columns is None else unwanted
-        refuse_pooling(
-            frame.loc[kept, [k for k in unasked if not _NUMBERING.fullmatch(folded(k))]], table.rank(), ranks
-        )
+        refuse_pooling(frame.loc[kept, [k for k in unasked if not _numbering(k)]], table.rank(), ranks)
     return Runs(outcome, ranks, table.rank(), by, groups, labels, left_out, notes)
 
 
@@ -150,11 +146,15 @@ def _flattened(frame: pd.DataFrame, outcome: str) -> pd.DataFrame:
     return frame
 
 
+def _numbering(name: str) -> bool:
+    return bool(re.fullmatch(_NUMBERING, folded(name)))
+
+
 def _no_measure(name: str, cells: pd.Series, y: Floats) -> str | None:
     """Why a numeric column is no measure, if it is none."""
     x = _floats(cells)
     counted = len(x) >= FEW_ROWS and (np.diff(x) == 1).all() and cells.map(str).str.isdigit().all()
-    if counted or (_NUMBERING.fullmatch(folded(name)) and not np.nansum(x % 1)):
+    if counted or (_numbering(name) and not np.nansum(x % 1)):
         return "it holds seeds, or numbers the runs; to test it, name it in --columns"
     pairs = pd.DataFrame({"x": x, "y": y})[np.isfinite(x + y)]
     r = pairs.corr().iloc[0, 1] if len(pairs) >= FEW_ROWS and pairs["x"].nunique() >= 5 else 0

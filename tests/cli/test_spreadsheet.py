@@ -39,6 +39,9 @@ FORMS = {
     "quoted decimal commas": '"' + CONTINENTAL.strip().replace(";", '","').replace("\n", '"\n"') + '"',
     "empty rows and columns": CLEAN.replace("\n", ",,\n\n,,,,\n"),
     "minus sign": CLEAN.replace("-", "−"),
+    "negatives in brackets": CLEAN.replace("-2.25", "(2.25)"),
+    "trailing minus": CLEAN.replace("-2.25", "2.25-"),
+    "full-width digits": CLEAN.replace("-2.25", "－２．２５"),
     "percent": CLEAN.replace("0.57", "57%").replace("0.8", "80 %").replace("0.625", "62.5%"),
     "some percent": CLEAN.replace("0.57", "57%"),
     "spreadsheet": CONTINENTAL.replace(";", "\t").replace("\n", "\r\n"),
@@ -117,6 +120,11 @@ def test_a_later_column_keeps_its_number_sign(read):
 def test_widths_are_text(read, widths, delimiter):
     frame, _ = read(pd.DataFrame({"widths": widths, "acc": [1, 2]}).to_csv(index=False, sep=delimiter))
     assert frame.widths.tolist() == widths
+
+
+def test_a_column_in_brackets_is_text_and_a_spreadsheets_error_is_a_gap(read):
+    frame, _ = read("sd,x,acc\n(0.1),#DIV/0!,1\n(0.2),3,2\n")
+    assert frame.fillna("gap").to_dict("list") == {"sd": ["(0.1)", "(0.2)"], "x": ["gap", 3], "acc": [1, 2]}
 
 
 def test_a_line_without_numbers_can_be_kept(read):
