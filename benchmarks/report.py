@@ -64,7 +64,7 @@ def seconds(rows: int, gaps: int, groups: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", type=int, default=300, help="to simulate for each design; 0 gives only the times")
+    parser.add_argument("--tables", type=int, default=200, help="to simulate for each design; 0 gives only the times")
     tables = parser.parse_args().tables
     for size in SIZES:
         print("{} rows, {} gaps in each measure, {} groups:".format(*size), f"{seconds(*size):.1f} s", flush=True)

@@ -72,7 +72,7 @@ class OwnData:
 
     def _scaled(self, inputs: NDArray[np.number]) -> NDArray[np.float32]:
         if self.scaling == "standardised":
-            return ((inputs - self.centre) / self.spread).astype(np.float32, order="C")
+            return ((inputs - self.centre) / self.spread).clip(-REACH, REACH).astype(np.float32, order="C")
         return np.divide(inputs, self.spread, dtype=np.float32, order="C")
 
 
@@ -130,14 +130,17 @@ def _scale(inputs: NDArray[np.number], scaling: str | None) -> tuple[str, Floats
     mean = inputs.mean(axes, np.float64, keepdims=True)
     blocks = np.array_split(inputs, 1 + inputs.size // 2**22)  # to spare memory
     std = np.sqrt(sum(((block - mean) ** 2).sum(axes, keepdims=True) for block in blocks) * mean.size / inputs.size)
-    dense = (inputs > low).mean(axes, keepdims=True) > 0.5
+    active = (inputs > low).mean(axes, keepdims=True)
+    lower, median, upper = np.percentile(inputs[:: 1 + inputs.size // 2**24] * 1.0, [25, 50, 75], axes, keepdims=True)
+    wild = (upper > lower) & (lower > low) & (std > 5 * (upper - lower))  # outliers, or codes for a missing value
     width = inputs[0].size
-    for name, unit in divisors.items() if scaling is None else ():
-        even = ((std >= 0.1 * unit) & (std <= 4 * unit) & (abs(mean) <= 3 * std))[dense].all()
-        visible = width > 256 or (high - low >= 0.1 * unit)[high > low].all()
+    for name, unit in divisors.items() if scaling is None and not wild.any() else ():
+        even = ((std >= 0.1 * unit) & (std <= 4 * unit) & (abs(mean) <= 3 * std))[active > 0.5].all()
+        visible = (high - low >= 0.1 * unit)[active > 0.1 * (width > 256)].all()
         if even and visible and 0.5 <= reach / unit <= REACH and np.mean(std**2) * width <= 10 * LENGTH * unit**2:
             return name, 0.0, unit
-    spread = np.where(high > low, np.maximum(std, np.maximum(high - mean, mean - low) / REACH), np.inf)
+    spread = np.where(high > low, np.maximum(std, np.maximum(high - mean, mean - low) / REACH * (lower == low)), np.inf)
+    mean, spread = np.where(wild, median, mean), np.where(wild, upper - lower, spread)
     return "standardised", mean, spread * np.clip(np.sqrt(width / LENGTH), 1, 5)
 
 

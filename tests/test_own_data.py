@@ -104,6 +104,14 @@ def test_columns_in_any_units_are_standardised_by_the_training_rows(tmp_path_fac
     np.testing.assert_allclose(data.test_partition(path)[0], np.c_[expected, np.zeros(30)], atol=1e-5)
 
 
+@pytest.mark.parametrize("code", [1e4, -9999])
+def test_a_few_wild_values_do_not_shrink_the_rest(save, code):
+    values = np.random.default_rng(0).normal(size=(330, 4))
+    values[:300:40] = code
+    path = save(**arrays(values))
+    assert 0.5 < data.test_partition(path)[0].std() < 1.5 and abs(data.training_rows(path, 0, 300)[0]).max() == 16
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("dtype", [np.uint8, np.float64])
 def test_landsat_in_its_own_units_trains_as_well_as_the_shipped_set(save, dtype):

@@ -97,9 +97,10 @@ def _bank(arrays: dict[str, "np.ndarray"], args: argparse.Namespace) -> "Bank":
         n_classes = int(max(labels.max(initial=0), np.max(stored.get("bank_labels", 0), initial=0))) + 1
         if n_classes < 2:
             raise ValueError("base_labels does not show how many classes there are; give --classes")
-        if not stored and (absent := n_classes - len(np.unique(labels))):
+        present = np.union1d(labels, stored.get("bank_labels", labels))
+        if absent := n_classes - len(present):
             raise ValueError(
-                f"base_labels runs from {labels.min()} to {n_classes - 1}, and lacks {absent} of "
+                f"base_labels runs from {present[0]} to {n_classes - 1}, and lacks {absent} of "
                 "the classes counted from 0. Number them 0, 1, 2, ... or, if the model has those too, give --classes"
             )
     asked = {name: getattr(args, name) for name in ("n_paths", "orders", "seed") if getattr(args, name) is not None}

@@ -60,6 +60,7 @@ def read_table(
     names = {place: name if place else name.removeprefix("# ") for place, name in enumerate(titles) if name}
     body: dict[int, list[str]] = {}
     skipped: list[str] = []
+    headings: dict[int, str] = {}  # of sections, which may be settings
     for line, row in _rows(text, delimiter):
         require_within(columns=len(names), rows=len(body) + len(skipped), cells=len(body) * len(header))
         remark = row == header or re.match(r"#( |$)", row[0]) or not any(map(_is_number, row))
@@ -69,6 +70,8 @@ def read_table(
             continue
         if line < start or (remark and line not in keep):
             skipped.append(f"line {line} ({delimiter.join(row)[:60]!r})")
+            if line > start and row[0] and not any(row[1:]) and not row[0].startswith("#"):
+                headings[line] = row[0]
         elif len(row) <= max(names, default=0) or any(row[len(header) :]):
             raise ValueError(
                 f"line {line} has {len(row)} cells, but the header on line {start} has {len(header)}; "
@@ -80,6 +83,12 @@ def read_table(
     if not body:
         raise ValueError(f"there are no rows of numbers below the header on line {start}")
     cells = pd.DataFrame(body.values(), pd.Index(body, name="line"), dtype=object)
+    for place in cells.columns.difference(list(names)):  # a pandas index of words holds labels
+        if any(cell and not _is_number(cell) for cell in cells[place]):
+            names[place] = f"Unnamed: {place}"
+    if len(headings) > 1 and "section" not in names.values():
+        names[len(header)] = "section"
+        cells[len(header)] = pd.Series(headings).reindex(cells.index, method="ffill").fillna("")
     skipped += [f"column {place + 1} (no name)" for place in cells if place not in names and cells[place].any()]
     notes = [f"Skipped {listed(skipped)}."] if skipped else []
     if decoded.original_encoding != "utf-8":
@@ -150,7 +159,13 @@ def _parse(cells: pd.DataFrame, delimiter: str, decimal: str | None, blank: set[
         one = best[0]
         other = best[-1]
         pointed = totals[0] - fits[0][0] > totals[-1] - fits[-1][0] and fits[-1] > fits[0]
-        if _is_text(column[~column.str.casefold().isin(blank)], pointed):
+        if column.iloc[0] and column[column != ""].is_unique and (column == "").mean() > 0.5 and not one.count():
+            column = column.mask(column == "").ffill()  # merged cells
+        if (
+            name.startswith("Unnamed: ")
+            and one.isna().any()
+            or _is_text(column[~column.str.casefold().isin(blank)], pointed)
+        ):
             table.isetitem(place, column.mask(column.str.casefold().isin(blank)))
             continue
         if (delimiter != "," or "," in "".join(column)) and not one.rank().equals(other.rank()):
@@ -174,7 +189,8 @@ def _is_text(cells: pd.Series, pointed: bool) -> bool:
     """
     if cells.str.contains(",").any() and cells.str.fullmatch(r"[1-9]\d*(,[1-9]\d*)*").all():
         sizes = {int(size) for cell in cells.unique() for size in cell.split(",")}
-        return all(size % 8 == 0 for size in sizes) or (pointed and cells.nunique() <= len(cells) / 2)
+        named = re.search("width|hidden|layer|units", str(cells.name), re.IGNORECASE)
+        return bool(named) or all(size % 8 == 0 for size in sizes) or (pointed and cells.nunique() <= len(cells) / 2)
     return bool(cells.str.startswith("(").all())
 
 

@@ -12,12 +12,12 @@ import pandas as pd
 from ..checks import Floats, Ints
 from ..stats import FEWEST_ROWS
 from .notes import FEW_ROWS, listed, merged
-from .settings import group, refuse_pooling
+from .settings import group, refuse_pooling, words_of
 from .summaries import without_summaries
 
 LIMITS = {"bytes": 100_000_000, "rows": 200_000, "columns": 2_000, "cells": 5_000_000}
 _NOT_NUMBERS = ("boolean", "datetime64", "timedelta64", "complex")
-_NUMBERING = r"(.* )?(seed|random state|id|idx)( \d+)?|(index|row|run|trial|rep|fold|no|#)( no| number)?|unnamed: 0"
+_NUMBERING = r"\b(seeds?\d*|random state|idx?$|unnamed)\b|^(index|row|run|trial|rep(eat|licate)?|fold|#)( no| num\w*)?$"
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,8 @@ def find_columns(wanted: str | Iterable[str], names: Iterable[str], argument: st
     for name in map(str, wanted if pd.api.types.is_list_like(wanted) else [wanted]):
         alike = [name] if name in names else [each for each in names if folded(each) == folded(name)]
         if len(alike) != 1:
-            close = " or ".join(map(repr, alike or get_close_matches(name, names, 3)))
+            longer = [each for each in names if folded(name) in folded(each).split()]
+            close = " or ".join(map(repr, alike or longer[:3] or get_close_matches(name, names, 3)))
             choices = listed(repr(each[:60]) for each in names) or "none"
             hint = f"did you mean {close}?" if close else f"the choices are {choices}"
             raise ValueError(f"{argument} names no usable column: {name!r}; {hint}")
@@ -101,7 +102,7 @@ def select(
         raise ValueError(f"the outcome {outcome!r} has {known.sum()} values, and at least {FEWEST_ROWS} are needed")
     if len(np.unique(y[known])) == 1:
         raise ValueError(f"the outcome {outcome!r} is constant, so nothing can follow it")
-    labelled = frame[by].notna().all(axis=1).to_numpy()
+    labelled = (frame[by].notna() | (frame[by].isna().sum() >= FEWEST_ROWS)).all(axis=1).to_numpy()
     kept = known & labelled
     groups, labels, respelt = group(frame.loc[kept, by])
     if (most := np.bincount(groups).max(initial=0)) < FEWEST_ROWS:
@@ -113,7 +114,11 @@ def select(
         notes.append(f"Taken for other spellings of a group's label: {listed(map(repr, respelt))}.")
     left_out = {name: why for name, why in read.items() if isinstance(why, str)}
     idle = {name: _no_measure(name, frame[name], y) for name in read if name not in left_out and columns is None}
-    left_out |= {name: why for name, why in idle.items() if why and (not all(idle.values()) or _numbering(name))}
+    left_out |= {
+        name: why
+        for name, why in idle.items()
+        if why and (not all(idle.values()) or re.search(_NUMBERING, words_of(name)))
+    }
     table = pd.DataFrame({name: values[kept] for name, values in read.items() if name not in left_out})
     if table.empty:
         reasons = "".join(f"; {name!r}: {why}" for name, why in left_out.items())
@@ -124,8 +129,7 @@ def select(
     notes += merged(infinite[infinite > 0], "{names} {verb} infinite in {remark} of the rows, which rank at the ends.")
     ranks = pd.Series(y[kept]).rank().to_numpy()
     if not (by or pooled):
-        unasked = read if columns is None else unwanted
-        refuse_pooling(frame.loc[kept, [k for k in unasked if not _numbering(k)]], table.rank(), ranks)
+        refuse_pooling(frame.loc[kept, list(read)], table.rank(), ranks)
     return Runs(outcome, ranks, table.rank(), by, groups, labels, left_out, notes)
 
 
@@ -138,27 +142,26 @@ def _flattened(frame: pd.DataFrame, outcome: str) -> pd.DataFrame:
     frame = frame.set_axis(joined(levels.T.to_numpy().tolist(), outcome), axis=1)
     if frame.columns.has_duplicates:
         raise ValueError(f"two columns are named {frame.columns[frame.columns.duplicated()][0]!r}; rename one")
-    for name in filter(None, frame.index.names if frame.index.nlevels > 1 else ()):
-        frame[str(name)] = frame.get(name, frame.index.get_level_values(name))
+    for place, name in enumerate(frame.index.names if frame.index.nlevels > 1 or frame.index.has_duplicates else ()):
+        if (name or frame.index.get_level_values(place).dtype.kind not in "iuf") and name not in frame:
+            frame[str(name or f"level_{place}")] = frame.index.get_level_values(place)
     for name in frame.columns[frame.dtypes == np.dtype(object)]:
         cells = [cell.item() if math.prod(getattr(cell, "shape", [0])) == 1 else cell for cell in frame[name]]
         frame[name] = pd.Series(cells, frame.index, object)
     return frame
 
 
-def _numbering(name: str) -> bool:
-    return bool(re.fullmatch(_NUMBERING, folded(name)))
-
-
 def _no_measure(name: str, cells: pd.Series, y: Floats) -> str | None:
     """Why a numeric column is no measure, if it is none."""
     x = _floats(cells)
-    counted = len(x) >= FEW_ROWS and (np.diff(x) == 1).all() and cells.map(str).str.isdigit().all()
-    if counted or (_numbering(name) and not np.nansum(x % 1)):
+    rising = len(x) >= FEW_ROWS and (np.diff(x) > 0).all() and x[-1] - x[0] < 1.1 * len(x)
+    named = re.search(_NUMBERING, words_of(name)) and not np.nansum(x % 1)
+    if named or (rising and cells.map(str).str.isdigit().all()):
         return "it holds seeds, or numbers the runs; to test it, name it in --columns"
-    pairs = pd.DataFrame({"x": x, "y": y})[np.isfinite(x + y)]
-    r = pairs.corr().iloc[0, 1] if len(pairs) >= FEW_ROWS and pairs["x"].nunique() >= 5 else 0
-    if abs(r) > 0.98 and pairs.assign(x=pairs["x"] * r).sort_values(["y", "x"])["x"].is_monotonic_increasing:
+    pairs = pd.DataFrame({"x": x, "y": y, "rank": pd.Series(y).rank()})[np.isfinite(x + y)]
+    r = max(pairs.corr().iloc[0, 1:], key=abs) if pairs["x"].nunique() > 5 else 0
+    close = abs(r) > (0.98 if pairs["x"].nunique() < pairs["y"].nunique() else 0.9999)  # rounding makes ties
+    if close and pairs.assign(x=pairs["x"] * r).sort_values(["y", "x"])["x"].is_monotonic_increasing:
         return "it is the outcome under another name; to test it, name it in --columns"
     return None
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -39,12 +39,8 @@ class Tests:
         for names in self.sharing.values():
             rows = self.runs.measures[names].dropna()
             if self.resamples and len(rows) >= FEWEST_ROWS:
-                draws: dict[str, Any] = {
-                    "seed": self.seed,
-                    "permutations": self.permutations,
-                    "resamples": self.resamples,
-                }
-                self.found |= zip(names, stats.rank_tests(rows, self.runs.y[rows.index], **draws), strict=True)
+                test = partial(stats.rank_tests, seed=self.seed, permutations=self.permutations)
+                self.found |= zip(names, test(rows, self.runs.y[rows.index], resamples=self.resamples), strict=True)
             for name in names:
                 self.found[name] = self.found.get(name) or self._test(name)
                 progress(1)

@@ -8,11 +8,7 @@ FEW_ROWS = 10
 
 
 def listed(items: Iterable[object], most: int = 30) -> str:
-    """The first items with commas between them, and the number of the rest.
-
-    >>> listed("abcd", most=2)
-    'a, b and 2 more'
-    """
+    """The first items with commas between them, and the number of the rest."""
     words = list(map(str, items))
     return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
 

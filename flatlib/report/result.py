@@ -122,9 +122,8 @@ class Report:
             [self._label(k), str(row.n), *_estimate(row.rho, row), _chance(row.p) + "*" * row.at_floor, _chance(row.q)]
             for k, row in rows.iterrows()
         ]
-        table = pd.DataFrame(
-            tests, columns=["measure", "n", "mean rho" if self.by else "rho", "95% interval", "p", "q"]
-        )
+        rho = "mean rho" if self.by else "rho"
+        table = pd.DataFrame(tests, columns=["measure", "n", rho, "95% interval", "p", "q"])
         lines = [f"Spearman correlation with {_shown(self.outcome)} in {self.rows} rows."]
         if self.by:
             table.insert(2, "groups", rows["groups"].astype(str).tolist())
@@ -187,9 +186,7 @@ def _nulled(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _chance(p: float) -> str:
-    if np.isnan(p):
-        return ""
-    return f"{p:.5f}" if p >= 1e-5 else f"{p:.0e}"
+    return "" if np.isnan(p) else f"{p:.5f}" if p >= 1e-5 else f"{p:.0e}"
 
 
 def _shown(name: str) -> str:

@@ -1,7 +1,7 @@
 """Recognise the subtotals and closing statistics among a table's runs, or refuse when a row could be either.
 
-A row is a summary if its numbers are one statistic of the runs above it, and either its label says so or the match is
-too close for chance. A row with only one of those signs is in doubt.
+A row is a summary if its numbers are one statistic of the runs beside it, and either its label names a statistic or the
+match is too close for chance. A name with no match, or a looser match, leaves it in doubt.
 """
 
 import re
@@ -15,57 +15,61 @@ import pandas as pd
 from ..checks import Floats
 from .notes import listed
 
-CLOSING = 16  # the last rows, which may hold any statistic. Higher up, an unnamed one is a sum or a mean
-SURE, UNSURE = 10_000, 100  # a match to one part in so many, for each row that might have matched
-_NAMES = "(sub-?)?totals?", "sum|mean|average|avg|overall|median|std?(dev)?|sd|min|max|count"
+CLOSING = 16  # the outermost rows, which may hold any statistic. Further in, an unnamed one is a sum or a mean
+SURE, UNSURE = 10_000, 1_000  # a match to one part in so many, for each row that might have matched
+_NAME = r"(\S+ )?((sub ?)?totals?|sum|mean|average|avg|overall|median|std?(dev)?|sd|min|max|best|count)( \S+)?"
 
 
-@np.errstate(all="ignore")  # for empty columns and huge numbers
 def without_summaries(
     frame: pd.DataFrame, numbers: Floats, outcome: int, keep: Sequence[Hashable]
 ) -> tuple[pd.DataFrame, list[str]]:
     """The table less its summaries, and a note that names them. ``numbers`` has NaN for all but its numbers."""
-    numbers = np.where(np.isfinite(numbers), numbers, np.nan)
-    rare, new, named, patterned = _read_labels(frame, numbers)
-    sums, counts = (np.vstack([0 * each[:1], each]).cumsum(0) for each in (np.nan_to_num(numbers), ~np.isnan(numbers)))
-    is_run = np.ones(len(frame), bool)
-    start = stop = 0  # of the runs since the last summary
-    for place, free in enumerate(~np.isnan(numbers[:, outcome]) & ~frame.index.isin(keep)):
-        row, block = numbers[place], numbers[start:stop]
-        follows, closing = stop < place, place >= len(frame) - CLOSING
-        total, count = sums[stop] - sums[start], counts[stop] - counts[start]
-        likely = closing and (follows or new[place])
-        labelled = named[place] or (rare[place] and (follows or likely)) or (follows and not patterned)
-        match = 0.0
-        if free and (closing or follows or named[place]):
-            blocks = block, numbers[:stop][is_run[:stop]]
-            match = max(_match(row, runs, _statistics(runs, bool(labelled or likely)), outcome) for runs in blocks)
-        elif free and (rare[place] or len(block) >= 5):  # a few round numbers often add up by chance
-            match = _match(row, block, {"mean": total / count, "sum": total}, outcome)
-        alone = likely or (place == len(frame) - 1 and not patterned)
-        peers = 1 if alone else rare.sum() if rare[place] else len(frame)
-        if match and (labelled or match >= SURE * peers):
-            is_run[place] = False
-        elif free and (named[place] or match >= UNSURE * peers or (follows and closing and rare[place])):
-            cure = f"Delete it if it is a summary, or else name it in keep, as in --keep {frame.index[place]}"
-            raise ValueError(f"{_shown(frame, place)} could be a run or a summary of runs. {cure}")
-        else:
-            start, stop = place if follows else start, place + 1
-    skipped = listed(_shown(frame, place) for place in np.flatnonzero(~is_run).tolist())
-    note = f"Skipped, as statistics of the rows above: {skipped}. To count one as a run, name it in --keep."
-    return frame[is_run], [note] if skipped else []
-
-
-def _read_labels(frame: pd.DataFrame, numbers: Floats) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
-    """Which rows have a rare label, a new one, and a statistic's name; and whether runs share one, as r7 and r12 do."""
+    free = ~np.isnan(numbers[:, outcome]) & ~frame.index.isin(keep)
     words = pd.DataFrame(np.where(np.isnan(numbers) & frame.notna().to_numpy(), frame.to_numpy(object), ""))
     words["index"] = [label if isinstance(label, str | tuple) else "" for label in frame.index]
     words = words.loc[:, words.astype(bool).any()].map(lambda word: re.sub(r"\d+", "0", str(word)).casefold())
-    often = words.apply(lambda labels: labels.map(labels.value_counts()))
-    rare, new = often < often.max() / 2, ~words.apply(pd.Series.duplicated).astype(bool) & (often.max() > 2)
-    total, statistic = (words.map(re.compile(rf"(\S+ )?({each})\b( \S+)?\W*").fullmatch).notna() for each in _NAMES)
-    rows = [each.to_numpy(bool).any(1) for each in (rare, new, total & (often < len(frame) / 2) | statistic & rare)]
-    return rows[0], rows[1], rows[2], bool((often[words != ""] > 2).any(axis=None))
+    numbers = np.where(np.isfinite(numbers), numbers, np.nan)
+    grades = _grade(words, numbers, free, outcome)
+    up = np.flatnonzero(grades < 2)[::-1]  # the rest again, upside down, for summaries that head their runs
+    grades[up] = np.maximum(grades[up], _grade(words.iloc[up], numbers[up], free[up], outcome))
+    doubted, skipped = (listed(_shown(frame[grades == grade])) for grade in (1, 2))
+    if doubted:
+        lines = " ".join(map(str, frame.index[grades == 1]))
+        raise ValueError(f"{doubted} could be a run or a summary. Delete it, or name it as a run: --keep {lines}")
+    note = f"Skipped, as statistics of other rows: {skipped}. To count one as a run, name it in --keep."
+    return frame[grades == 0], [note] if skipped else []
+
+
+@np.errstate(all="ignore")  # for empty columns and huge numbers
+def _grade(words: pd.DataFrame, numbers: Floats, free: np.ndarray, outcome: int) -> np.ndarray:
+    """For each row: 0 for a run, 1 for a doubt, and 2 for a summary of rows before it."""
+    often, n = words.apply(lambda labels: labels.map(labels.value_counts())), len(numbers)
+    worded = words.map(lambda word: bool(re.fullmatch(_NAME, re.sub(r"[\W_]+", " ", word).strip()))).astype(bool)
+    unusual = (often < often.max() / 2) & ((often < max(3, n / 5)) | (words == "").any())
+    first = ~words.apply(pd.Series.duplicated).astype(bool) & (often.max() > 2)
+    rare, new, hinted, named = (each.to_numpy(bool).any(1) for each in (unusual, first, worded, worded & unusual))
+    sums, counts = (np.vstack([0 * each[:1], each]).cumsum(0) for each in (np.nan_to_num(numbers), ~np.isnan(numbers)))
+    grades = np.zeros(n, int)
+    start = stop = 0  # of the runs since the last summary
+    for place, row in enumerate(numbers):
+        follows, closing, block = stop < place, place >= n - CLOSING, numbers[start:stop]
+        total, count = sums[stop] - sums[start], counts[stop] - counts[start]
+        odd = hinted[place] or follows or (closing and new[place])
+        match = 0.0
+        if free[place] and (closing or follows or named[place]):
+            alike = (words == words.iloc[place]).to_numpy().T if closing else []  # as when groups' means are appended
+            blocks = [block, *(numbers[:stop][(each & (grades == 0))[:stop]] for each in (True, *alike))]
+            match = max(_match(row, runs, _statistics(runs, bool(odd)), outcome) for runs in blocks)
+        elif free[place] and (odd or rare[place] or len(block) >= 5):  # a few round numbers often add up by chance
+            match = _match(row, block, {"mean": total / count, "sum": total}, outcome)
+        peers = 1 if odd or (place == n - 1 and words.empty) else rare.sum() if rare[place] else n
+        if match >= SURE * peers or (match and named[place]):
+            grades[place] = 2
+        elif free[place] and (named[place] or match >= UNSURE * peers or (follows and closing and rare[place])):
+            grades[place] = 1
+        else:
+            start, stop = place if follows else start, place + 1
+    return grades
 
 
 def _statistics(runs: Floats, extremes: bool) -> dict[str, Floats]:
@@ -98,5 +102,5 @@ def _step(value: float) -> float:
     return min(10.0**last, max(1, abs(value) / 100)) if isinstance(last, int) else np.nan
 
 
-def _shown(frame: pd.DataFrame, place: int) -> str:
-    return f"{frame.index.name or 'row'} {frame.index[place]} ({','.join(map(str, frame.iloc[place].dropna()))[:40]!r})"
+def _shown(rows: pd.DataFrame) -> list[str]:
+    return [f"{rows.index.name or 'row'} {k} ({','.join(map(str, row.dropna()))[:40]!r})" for k, row in rows.iterrows()]

@@ -28,12 +28,7 @@ def unusable(x: Floats, y: Floats, groups: Ints) -> pd.Series:
 
 
 class Within:
-    """The correlation of ``x`` and ``y`` in ``each`` group, and their ``mean``. No group may be :func:`unusable`.
-
-    >>> found = Within(np.array([1, 2, 3, 7, 8, 9]), np.array([9, 8, 7, 3, 1, 2]), np.array([0, 0, 0, 1, 1, 1]))
-    >>> found.each.tolist(), found.mean
-    ([-1.0, -0.5], -0.75)
-    """
+    """The correlation of ``x`` and ``y`` in ``each`` group, and their ``mean``. No group may be :func:`unusable`."""
 
     def __init__(self, x: Floats, y: Floats, groups: Ints) -> None:
         order = np.argsort(groups, kind="stable")

@@ -85,6 +85,10 @@ SAME_RUNS = {  # each with the lines that are not runs
         + "Subtotal,29.79,4.086\n",
         [7, 13],
     ),
+    "described": (
+        pd.concat([each := pd.DataFrame({"margin": MARGIN, "acc": ACC}), each.describe()]).to_csv(),
+        [*range(12, 20)],
+    ),
     "widths": (runs(["64 128", "64 256", "128 256", "32 512", "256 128"] * 2), []),
 }
 

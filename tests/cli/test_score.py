@@ -86,6 +86,7 @@ def test_a_damaged_array_is_named(score, tmp_path):
         ({**LINE, "n_classes": [2, 3]}, [], "n_classes"),
         ({**LINE, "base_labels": [1, 2]}, [], "runs from 1 to 2, and lacks 1 of the classes"),
         ({**LINE, "base_labels": [0, 7]}, [], "lacks 6 of the classes"),
+        ({**LINE, **BANK, "base_labels": [1, 2], "bank_labels": [[1], [2], [1], [2]]}, [], "runs from 1 to 2"),
         ({**LINE, "num_classes": 3}, [], "rename it n_classes"),
         ({**LINE, "anchor_features": [[3]]}, [], "put the anchors in base_features"),
         (LINE, ["--paths", "1000000000", "--orders", "1"], "paths must be at most 100,000"),

@@ -127,6 +127,15 @@ def test_a_column_in_brackets_is_text_and_a_spreadsheets_error_is_a_gap(read):
     assert frame.fillna("gap").to_dict("list") == {"sd": ["(0.1)", "(0.2)"], "x": ["gap", 3], "acc": [1, 2]}
 
 
+@pytest.mark.parametrize(
+    "content",
+    ["set,acc\na,1\n,2\n,3\nb,4\n,5\n", ",acc\na,1\na,2\na,3\nb,4\nb,5\n", "x,acc\na,\n0,1\n0,2\n0,3\nb,\n0,4\n0,5\n"],
+    ids=["merged cells", "an index", "headings"],
+)
+def test_settings_that_have_no_column_of_their_own_get_one(read, content):
+    assert list("aaabb") in read(content)[0].to_dict("list").values()
+
+
 def test_a_line_without_numbers_can_be_kept(read):
     frame, notes = read(CLEAN + "d,NA,NA\n", keep=[5])
     assert (frame.run.tolist(), notes) == ([*VALUES["run"], "d"], [])

@@ -119,8 +119,10 @@ def test_excluded_columns_are_outside_the_family(runs):
         ("Data Seed", lambda runs: 42 + np.arange(24) % 3),
         ("run_id", lambda runs: np.arange(24)[::-1]),
         ("Unnamed: 0", lambda runs: np.arange(24) * 2),
+        ("config/randomSeed", lambda runs: np.arange(24) % 5),
+        ("rank", lambda runs: runs.accuracy.rank(ascending=False)),
         ("k", lambda runs: np.arange(1, 25)),
-        ("percent", lambda runs: (100 * runs.accuracy).round()),
+        ("percent", lambda runs: (10 * runs.accuracy).round()),
         ("error", lambda runs: 1 - runs.accuracy),
     ],
 )

@@ -72,8 +72,8 @@ def test_a_statistics_name_over_other_numbers_is_refused_and_keep_settles_it(nam
 
 
 def test_a_setting_may_have_the_name_of_a_statistic():
-    runs = table(rows=30).assign(pooling=["max"] * 10 + ["mean"] * 10 + ["sum"] * 10)
-    assert reported(runs).rows == 30
+    for labels in (["max", "mean", "total variation"] * 10, ["max"] * 21 + ["avg"] * 9):
+        assert reported(table(rows=30).assign(pooling=labels)).rows == 30
 
 
 @settings(derandomize=True, deadline=None, max_examples=25)
@@ -101,6 +101,31 @@ def test_a_long_table_of_runs_loses_none(digits):
     runs = table(rows=3000, digits=digits)
     for each in (runs, runs.drop(columns="name"), runs.assign(name=np.where(runs.index % 9, "usual", "other"))):
         assert reported(each).rows == 3000
+
+
+def test_summaries_above_their_runs_or_of_groups_further_up_are_skipped():
+    runs = table(rows=30, digits=4).assign(name=["a"] * 15 + ["b"] * 15)
+    means = runs.groupby("name", as_index=False).mean()
+    heads = means.assign(name=["A", "B"])
+    for parts in ([runs, means], [heads[:1], runs[:15], heads[1:], runs[15:]]):
+        assert reported(pd.concat(parts, ignore_index=True)).measures.equals(reported(runs).measures)
+
+
+def test_a_mean_in_a_column_of_seeds_is_skipped_however_often_it_comes():
+    pairs = [table(seed, rows=2).drop(columns="name").assign(seed=[0, 1]) for seed in range(8)]
+    parts = [each for pair in pairs for each in (pair, pair.mean().to_frame().T.assign(seed="mean"))]
+    assert reported(pd.concat(parts, ignore_index=True)).rows == 16
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_last_run_with_a_label_of_its_own_is_never_dropped_for_a_loose_match(seed):
+    runs = table(seed, rows=12, digits=1)
+    for last in (["crashed", np.nan, round(runs.acc.mean(), 2)], ["ours", runs.margin.max(), runs.acc.max()]):
+        runs.loc[12] = last
+        try:
+            assert reported(runs).rows == 13
+        except ValueError as error:
+            assert last[0] == "ours" and "--keep 12" in str(error) and reported(runs, keep=[12]).rows == 13
 
 
 @pytest.mark.parametrize("repeats", [1, 4])

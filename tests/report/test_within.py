@@ -90,11 +90,29 @@ def test_settings_are_seen_in_an_index_when_not_asked_for_and_when_they_matter_o
     noise = runs.accuracy - 9 * (runs.index % 4)
     for table, options in [
         (runs.set_index(["data", "width"]), {}),
+        (runs.drop(columns="width").set_index("data"), {}),
+        (pd.concat({name: rows[["norm", "accuracy"]] for name, rows in runs.groupby("data")}), {}),
+        (runs[["norm", "accuracy"]].assign(n_train=(runs.index % 4 * 100.0).where(runs.index != 5))[7:], {}),
+        (runs[["norm", "accuracy"]].assign(model_id=runs.index % 4), {}),
         (runs, {"columns": ["norm"]}),
         (runs.assign(norm=crossed - noise, accuracy=crossed + noise + runs.tied / 3), {}),
     ]:
         with pytest.raises(ValueError, match="pooling would mislead"):
             report_table(table, "accuracy", **options)
+
+
+def test_no_by_is_offered_when_too_few_runs_share_their_settings():
+    level, seed = np.divmod(np.arange(24), 2)
+    pairs = pd.DataFrame(
+        {"config": [f"c{each}" for each in level], "norm": 9.0 * level - seed, "y": 9.0 * level + seed}
+    )
+    with pytest.raises(ValueError, match="Add seeds, since under 3 runs share"):
+        report_table(pairs, "y")
+
+
+def test_a_blank_that_several_runs_share_is_a_group(runs):
+    report = report_table(runs.replace({"data": {"dna": None}}), "accuracy", by=["data"], permutations=9)
+    assert report.rows == 48 and set(report.groups.group) == {"mnist", "blank"}
 
 
 def test_harmless_columns_of_labels_are_pooled():
