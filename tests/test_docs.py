@@ -8,9 +8,10 @@ import pytest
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("error::UserWarning", "ignore:.* deprecated.* use")  # older Matplotlibs, from pyparsing
+@pytest.mark.filterwarnings("error::UserWarning", "ignore:.* deprecated.* use", "ignore:measuring .* will take")
 @pytest.mark.parametrize("name", ["README.md", "docs/models.md"])
 def test_the_example_runs(name, tmp_path, monkeypatch):
+    """Older Matplotlibs pass on pyparsing's deprecations, and a busy machine may be told of a long wait."""
     text = (Path(__file__).parents[1] / name).read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", text, re.DOTALL)

@@ -109,7 +109,8 @@ def hessian_trace(
     seed = as_budget(seed, "seed")
     with rehearsing(model, as_rows(inputs, labels, batch_size), moving=True, **options) as run:
         exact = is_chain(run)
-        run.confirm(0 if exact else passes("hessian_trace", products=products))
+        needed = min(products, max(4, sum(map(torch.numel, run.chosen.values()))))
+        run.confirm(0 if exact else passes("hessian_trace", products=needed))
         with suppress(UnsupportedModel):  # later rows may take another path
             if exact:
                 return Estimate(exact_trace(run))

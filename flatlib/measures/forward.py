@@ -12,7 +12,7 @@ from torch.autograd.graph import get_gradient_edge
 
 from .batches import Arguments, Batch, Rows
 from .operations import PlainOperations
-from .outputs import NoLogits, UnsupportedModel, as_logits, as_targets, finite, named_parts
+from .outputs import UnsupportedModel, as_logits, as_targets, finite, named_parts
 
 Loss = Callable[[Any, Any], Tensor]  # of whatever the model returns, and the targets if there are any
 CURE = (
@@ -63,7 +63,7 @@ class Forward:
     @property
     def refusal(self) -> type[ValueError]:
         """What to raise for want of logits or classes. With another objective, other measures may still apply."""
-        return NoLogits if self.usual else UnsupportedModel
+        return ValueError if self.usual else UnsupportedModel
 
     def placed(self, batch: Batch, keyword: str | None = None) -> Arguments:
         """A copy of a batch's arguments, as the model takes them, with the labels under any ``keyword``."""

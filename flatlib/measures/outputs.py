@@ -18,10 +18,6 @@ class UnsupportedModel(ValueError):
     """A measure is not defined for this model, though others may be."""
 
 
-class NoLogits(ValueError):
-    """No loss was given, and the output has neither one loss nor one set of logits."""
-
-
 def finite(values: Tensor, what: str = "output") -> Tensor:
     """Return values that a model holds or gave, unless it has diverged."""
     if not math.isfinite(values.detach().sum()) and not values.isfinite().all():  # the sum is quicker, but may overflow

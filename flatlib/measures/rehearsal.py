@@ -14,7 +14,6 @@ from .loaders import LABELS
 from .loans import Loan
 from .outputs import (
     FAILURES,
-    NoLogits,
     UnsupportedModel,
     agree,
     find_scores,
@@ -64,7 +63,7 @@ def find_own_loss(run: Forward, sample: Batch, output: object) -> None:
     except FAILURES as error:
         if not isinstance(error, TypeError) or f"'{keyword}'" not in str(error):
             cure = "For another loss than its own, pass loss="
-            raise ValueError(f"it fails when given {keyword}=. {cure}: {error}") from error
+            raise ValueError(f"model fails when given {keyword}=. {cure}: {error}") from error
         keyword = None
 
     def numbers(output: object) -> dict[Hashable, float]:
@@ -80,7 +79,7 @@ def find_own_loss(run: Forward, sample: Batch, output: object) -> None:
     elif sample.labels is None and 0 in numbers(output):  # it was given its targets under other names
         found = [0]
     if len(found) > 1 or any(not isinstance(parts[key], Tensor) or parts[key].numel() > 1 for key in found):
-        raise NoLogits(
+        raise ValueError(
             f"model reports several losses, under {', '.join(map(repr, found))}. Have it return the one number that "
             'you train as "loss", or pass loss=, a function of the logits and labels'
         )

@@ -17,7 +17,7 @@ from .forward import Forward, Loss
 from .loans import Loan, Selection, weights_of
 from .objective import Gathered, Summed, find_objective
 from .operations import PlainOperations, Watching, plain_settings
-from .outputs import FAILURES, NoLogits, UnsupportedModel, are_probabilities, named_parts, squashing
+from .outputs import FAILURES, UnsupportedModel, are_probabilities, named_parts, squashing
 from .rehearsal import SAMPLE_ROWS, hiding, manners, read, read_output, wake
 
 LARGEST_COUNT = 15  # larger whole numbers may be pixels, so they are not converted for a model that needs floats
@@ -173,13 +173,15 @@ def rehearsing(
                 with loan:
                     yield run
                 return
-    failure = failures[0]
-    if isinstance(failure, UnsupportedModel | NoLogits):
-        raise failure
-    rows.layout = frozenset()
-    given = rows.sample(None).columns.items()
+    raise failures[0] if isinstance(failures[0], ValueError) else _cannot_run(rows, failures[0])
+
+
+def _cannot_run(rows: Rows, cause: Exception) -> ValueError:
+    given = rows.sample(None).turned(rows.layout).columns.items()
     shapes = ", ".join(f"{key or ''} {tuple(tensor.shape)}".strip() for key, tensor in given)
-    raise ValueError(f"model cannot run on {rows.name} of shape {shapes}: {failure}") from failure
+    error = ValueError(f"model cannot run on {rows.name} of shape {shapes}: {cause}")
+    error.__cause__ = cause
+    return error
 
 
 def _plain_calls(model: nn.Module, rows: Rows, failures: list[Exception]) -> Iterator[Plain]:
@@ -200,7 +202,8 @@ def _plain_calls(model: nn.Module, rows: Rows, failures: list[Exception]) -> Ite
             yield plain
             break
         else:
-            failures.append(min(errors, key=lambda error: isinstance(error, TypeError)))  # a wrong keyword says least
+            cause = min(errors, key=lambda error: isinstance(error, TypeError))  # a wrong keyword says least
+            failures.append(_cannot_run(rows, cause))
 
 
 def _rehearse(run: Run, plain: Plain, moving: bool) -> None:

@@ -116,8 +116,8 @@ from flatlib import spectral_margin
 from flatlib.study import tasks
 
 tasks.COMPARATORS["spectral_margin"] = partial(spectral_margin, quantile=0.05)  # the wrong percentile
-sound = tasks.score_bank
-tasks.score_bank = lambda base, labels, *rest: sound(base[:-32], labels[:-32], *rest)  # the anchors are forgotten
+sound = tasks.diagnose
+tasks.diagnose = lambda base, labels, *rest: sound(base[:-32], labels[:-32], *rest)  # the anchors are forgotten
 """
 
 

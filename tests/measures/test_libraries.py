@@ -10,7 +10,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import flatlib
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::UserWarning")]
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::UserWarning", "ignore:measuring .* will take")]
 
 
 def check(model, loader, whole_loss, name, **options):
