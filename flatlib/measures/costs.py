@@ -49,9 +49,10 @@ def forecast(run: Forward, n_passes: float) -> None:
         seconds = (time.perf_counter() - start) * n_values / len(batch) / batch.row_size * n_passes
         if seconds < LONG:
             return
+    about = "about" if len(run.chosen) == len([*run.model.parameters()]) else "up to about"  # part may cost far less
     quicker = "dtype=torch.float32, " if run.dtype == torch.float64 else ""
     warnings.warn(
-        f"measuring {sum(map(torch.numel, run.chosen.values())):,} weights on {n_rows:,} rows will take about "
+        f"measuring {sum(map(torch.numel, run.chosen.values())):,} weights on {n_rows:,} rows will take {about} "
         f"{float(f'{seconds / 60:.2g}'):,.0f} minutes. For less, pass fewer rows, {quicker}parameters= for part of the "
         "model, or a smaller budget, such as products=, steps= or draws=",
         stacklevel=1,
