@@ -90,7 +90,7 @@ def _match(row: Floats, runs: Floats, statistics: dict[str, Floats], first: int)
     offs["mixed"] = np.fmin(offs["sum"], offs["mean"])
     if len(runs) < 2 or min(off[first] for off in offs.values()) > _step(row[first]) + 1e-6 * abs(row[first]):
         return 0.0  # which spares most rows the other columns
-    steps, used = np.vectorize(_step)(np.vstack([runs[-CLOSING:], row])), ~np.isnan(row + statistics["mean"])
+    steps, used = np.vectorize(_step, [float])(np.vstack([runs[-CLOSING:], row])), ~np.isnan(row + statistics["mean"])
     near = [off for off in offs.values() if (off <= 0.9 * steps[-1] + 1e-6 * abs(row))[used].all()]
     span = np.fmax(2 * pd.DataFrame(runs).std().to_numpy(), abs(row - statistics["mean"])) if near else 0
     return max(((span / np.fmax(2 * off, np.fmin.reduce(steps)))[used].clip(1).prod() for off in near), default=0.0)

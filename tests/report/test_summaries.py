@@ -134,3 +134,10 @@ def test_collapsed_runs_are_not_taken_for_the_minimum(repeats, named):
     runs = table(rows=30)
     runs.loc[[3, *range(30 - repeats, 30)], ["margin", "acc"]] = [0, 0.1135]
     assert reported(runs if named else runs.drop(columns="name")).rows == 30
+
+
+def test_a_first_column_of_round_numbers_hides_no_summary_and_breaks_nothing():
+    runs = table()
+    runs.insert(0, "width", 10.0)
+    closing = runs.mean(numeric_only=True).round(4).to_frame().T
+    assert reported(pd.concat([runs, closing], ignore_index=True)).rows == 10
