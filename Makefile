@@ -17,6 +17,7 @@ lint: env
 	$(PY) -m ruff check
 	$(PY) -m ruff format --check
 	$(PY) -m mypy
+	.venv/bin/lint-imports --no-cache
 
 check: lint
 	$(PYTEST) -m "not slow and not book"

@@ -14,7 +14,7 @@ import threadpoolctl
 import torch
 
 from flatlib import Bank, Verdict, data, head_features, networks, sample_bank, score_bank
-from flatlib.checks import Floats, Ints
+from flatlib._support.checks import Floats, Ints
 
 from .peers import PEERS, Peer, judge
 

@@ -13,10 +13,10 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from flatlib import Bank, Verdict
+from flatlib._support.checks import Floats, Ints
 from flatlib.bank.certificates import RESOLUTION
 from flatlib.bank.linear_programs import constraint_matrix
 from flatlib.bank.whitening import whiten
-from flatlib.checks import Floats, Ints
 
 Decide = Callable[[Ints, Ints], Verdict]
 Peer = Callable[[Floats, Ints, Floats, int], Decide]

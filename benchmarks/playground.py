@@ -18,11 +18,11 @@ DONE = "/^(Finished|Challenge|Rescaled by)/.test(document.querySelector('.flat-m
 
 
 def main() -> None:
-    problems: list[str] = []
     print("| Preset | Seconds | Longest stall (ms) |\n|---|--:|--:|")
     with browser.served(pages.SITE) as site, browser.chromium() as chromium:
         path = browser.page_path(pages.SITE, "playground")
-        page = browser.visit(chromium, site, path, problems, width=browser.DESK, theme="light")
+        tab = browser.Tab(chromium)
+        page = tab.visit(site + path)
         page.evaluate(WATCH)
         for name, _ in PRESETS.values():
             page.evaluate("window.longest = 0")
@@ -30,7 +30,7 @@ def main() -> None:
             page.get_by_role("button", name=name, exact=True).click()
             page.wait_for_function(DONE, polling=50, timeout=600_000)
             print(f"| {name} | {time.perf_counter() - start:.1f} | {page.evaluate('window.longest'):.0f} |")
-    sys.exit("\n".join(problems) or None)
+    sys.exit("\n".join(tab.problems) or None)
 
 
 if __name__ == "__main__":

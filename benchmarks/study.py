@@ -14,9 +14,9 @@ import pandas as pd
 import psutil
 import torch
 
-from flatlib import Protocol, data, measures
+from flatlib import Protocol, data, head_features
+from flatlib._support.resources import default_jobs
 from flatlib.networks import train_cohort
-from flatlib.resources import default_jobs
 from flatlib.study.batches import parts
 from flatlib.study.tasks import COMPARATORS
 
@@ -50,8 +50,8 @@ def plain_network(dataset: str, seed: int) -> float:
     start = time.process_time()
     model, _ = train_plainly(torch.tensor(split.child_inputs), torch.tensor(split.child_labels), seed, protocol)
     labels = np.concatenate([split.child_labels, model(torch.tensor(split.anchor_inputs)).argmax(1)])
-    base = measures.head_features(model, np.vstack([split.child_inputs, split.anchor_inputs]))
-    linprog_verdicts(base, labels, measures.head_features(model, split.probe_inputs), bank)
+    base = head_features(model, np.vstack([split.child_inputs, split.anchor_inputs]))
+    linprog_verdicts(base, labels, head_features(model, split.probe_inputs), bank)
     for measure in COMPARATORS.values():
         measure(model, split.child_inputs, split.child_labels)
     model(torch.tensor(test_inputs))

@@ -22,12 +22,12 @@ import pandas as pd
 import torch
 
 import flatlib
-from flatlib import counterexamples, data, page, plots, sweeps
+from flatlib import catalogue, counterexamples, data, page, plots, records, sweeps
 from flatlib.pooled import Comparison, pool
 
 page.setup()
-stored = data.results("counterexamples").eval("points = 100 * test_accuracy")
-runs = stored[stored.fitted]
+stored = data.results("counterexamples")
+runs = records.networks("counterexamples").eval("points = 100 * test_accuracy")
 
 corners = {
     "flat_good": ("Flat, good", "o", plots.BLUE),
@@ -184,9 +184,7 @@ on MNIST, and {bad.points.fashion:.0f} on Fashion-MNIST. Ordinary ones get
 # with nine others of the same recipe.
 
 # %%
-measures = ["hessian_trace", "top_eigenvalue", "sam_sharpness", "pac_bayes_sharpness"]
-measures += ["relative_flatness", "adaptive_sharpness", "joint_bank"]
-measures += ["parameter_norm", "spectral_margin", "agreement"]
+measures = catalogue.JUDGED
 judged = sweeps.oriented(runs, measures)  # more is meant to be better
 
 

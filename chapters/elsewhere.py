@@ -19,22 +19,20 @@ import numpy as np
 import pandas as pd
 
 import flatlib
-from flatlib import data, page, plots, sweeps, trials
+from flatlib import catalogue, data, page, plots, records, sweeps
 from flatlib.pooled import pool
 from flatlib.study.sweep import read_sweep
 
 page.setup()
-stored = data.results("elsewhere").query("not diverged")
+stored = records.networks("elsewhere").rename(columns={"condition": "change"})
 stored["points"] = 100 * stored.test_accuracy
 stored["joint_bank_at_first"] = stored.joint_bank_at_1.fillna(stored.joint_bank_at_8)
 
-changes = trials.CHANGES  # the rule that picks the rows of each
-stored["change"] = "Unchanged"
-for name, rule in changes.items():
-    stored.loc[stored.eval(rule), "change"] = name
+changes = records.CHANGES  # the rule that picks the rows of each
 
-sharpnesses = ["hessian_trace", "top_eigenvalue", "sam_sharpness"]
-sharpnesses += ["pac_bayes_sharpness", "relative_flatness", "adaptive_sharpness"]
+sharpnesses = [
+    name for name, row in catalogue.TABLE.items() if row.family == "Flatness"
+]
 rivals = ["parameter_norm", "spectral_margin", "agreement", "train_loss"]
 judged = sweeps.oriented(stored, sharpnesses + rivals)  # more is meant to be better
 conditions = dict(list(judged.groupby(["dataset", "change"])))

@@ -19,6 +19,7 @@
 # let the head be anything. Then we make *demands*. A demand is an image with a label: "call this one a 0".
 
 # %%
+from fractions import Fraction
 from itertools import product
 from math import comb
 
@@ -321,9 +322,10 @@ print(f"The same verdict on {agrees.sum()} of {len(agrees)} labellings")
 # list is feasible, with a slope of 2 divided by the gap. We shrink the gap, and then shift all four points far away.
 
 # %%
-rows = []
+rows, lists = [], []
 for gap, shift in [*product(gaps, [0]), (1e-5, 1e10)]:
     points = shift + np.array([[-1], [0], [gap], [1]])
+    lists.append(points)
     answer = check_feasible(points, [0, 0, 1, 1])
     slope = np.ptp(answer.head[0]) if answer.head else np.nan
     rows.append((gap, shift, answer.verdict.name, slope))
@@ -472,9 +474,19 @@ page.check(
 )
 page.check("It agrees with our few lines on every labelling", agrees)
 
+
 # %% tags=["checks"]
+def exactly(points):
+    """Whether, in fractions, a slope of 2 over the gap gives each point a margin of 1."""
+    a, b, c, d = map(Fraction, points.flat)
+    leads = [2 * (x - (b + c) / 2) / (c - b) for x in (a, b, c, d)] if c != b else [0]
+    return max(leads[:2]) <= -1 and min(leads[2:]) >= 1 and c > b
+
+
 narrowest, last = squeezed.Verdict[np.argmin(gaps)], squeezed.Verdict.iloc[-1]
-page.check("In exact arithmetic every such list is feasible", squeezed.Gap > 0)
+page.check(
+    "In exact arithmetic every such list is feasible", list(map(exactly, lists))
+)
 page.check("The narrowest gap is called infeasible", narrowest == "INFEASIBLE")
 page.check("so the verdict is unresolved", last == "UNRESOLVED")
 page.check("The dots lie exactly on the curves", mismatches == 0)

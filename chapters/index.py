@@ -42,7 +42,7 @@ surface_figure()
 import pandas as pd
 
 import flatlib
-from flatlib import claims, data, plots, records, trials
+from flatlib import claims, plots, records, trials
 from flatlib.widgets import playground
 
 digits = playground.images()
@@ -87,7 +87,7 @@ page.show(
 # And what does freedom make of our flat, poisoned networks?
 
 # %% tags=["remove-input"]
-stored = data.results("counterexamples").query("fitted and dataset == 'mnist'")
+stored = records.networks("counterexamples").query("dataset == 'mnist'")
 kinds = {
     "ordinary": ("Ordinary", "o", plots.BLUE),
     "flat_bad": ("Poisoned", "s", plots.ORANGE),

@@ -26,7 +26,7 @@ import pandas as pd
 import torch
 
 import flatlib
-from flatlib import data, networks, page, plots, sweeps
+from flatlib import data, networks, page, plots, records, sweeps
 from flatlib.pooled import Comparison, pool
 from flatlib.stats import spearman
 
@@ -35,8 +35,7 @@ page.setup()
 # %%
 settings = ["batch_size", "learning_rate", "sam_radius"]
 sweep = data.results("sam")
-sweep["points"] = 100 * sweep.test_accuracy
-runs = sweep[sweep.fitted & (sweep.groupby("cell").fitted.transform("mean") >= 0.5)]
+runs = records.networks("sam").eval("points = 100 * test_accuracy")
 
 measures = [*plots.MEASURES, "agreement"]
 cells = runs.groupby(["dataset", "resample", *settings])[[*measures, "points"]].mean()

@@ -730,13 +730,13 @@ page.record(0.08, certificate=certificate)
 page.record(0.006, certificate_mnist=certificate["mnist"])
 page.record(4, selected_place_mnist=place["mnist"])
 page.record(0.02, redrawn_label_mean_rho=redrawn.mean().to_dict())
-page.record_p(2.5, q=q.loc[["joint_bank"]].to_dict())
-page.record_p(0.3, q_comparators_mnist=q.mnist.drop("joint_bank").to_dict())
-steadier = ["hessian_trace", "spectral_margin", "parameter_norm"]
-page.record_p(2.8, q_comparators_fashion=q.fashion[steadier].to_dict())
-page.record_p(3.4, q_relative_flatness_fashion=q.fashion.relative_flatness)
-# A log scale is too lenient near the level, so the firm passes are also held on a plain one.
-page.record(0.025, small_q=[*q.mnist.drop("parameter_norm"), *q.fashion[best_two]])
+page.record(
+    0.025,
+    q=q.loc[["joint_bank"]].to_dict(),
+    q_margin_fashion=q.fashion.spectral_margin,
+)
+page.record(0.015, q_comparators_mnist=q.mnist.drop("joint_bank").to_dict())
+page.record_close_calls(q_comparators_fashion=q.fashion.drop("joint_bank").to_dict())
 page.record_p(1, random_label_p=control.p)
 page.record_p(0, natural_minus_random_p=flip.p)
 page.record(

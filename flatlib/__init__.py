@@ -1,7 +1,7 @@
 """Measures of flatness and of freedom for neural classifiers.
 
-The public names are listed in ``__init__.pyi`` and load on first use, so importing the package costs neither PyTorch
-nor the compiled kernel.
+``__init__.pyi`` lists the library's names and then the book's helpers. Each loads on first use, so importing the
+package costs neither PyTorch nor the compiled kernel.
 """
 
 import lazy_loader

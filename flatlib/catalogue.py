@@ -1,4 +1,4 @@
-"""The table of measures, which models, studies, plots and chapters all read. Importing it loads no PyTorch."""
+"""The one list of measures, which models, studies, plots and chapters all read. Importing it loads no PyTorch."""
 
 import inspect
 import pkgutil
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .measures.batches import Inputs
 
 SHARED_OPTIONS = ("loss", "parameters", "dtype")  # what a measure's ``**options`` may hold
+FLATNESS, FREEDOM, RIVALS = "Flatness", "Freedom", "Rivals"
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Measure:
         computed only when asked for.
     together
         Whether the function takes several models' predictions instead, and gives a value for each.
+    family
+        Its group on the book's scorecard. Give one only if the stored tables have its values.
     """
 
     name: str
@@ -44,6 +47,7 @@ class Measure:
     columns: Mapping[str, str] = field(default_factory=dict)
     settings: Mapping[str, object] = field(default_factory=dict)
     together: bool = False
+    family: str = ""
 
     @property
     def function(self) -> Callable[..., Any]:
@@ -66,34 +70,25 @@ class Measure:
         return {self.name: float(result)} | {column: getattr(result, key) for column, key in self.columns.items()}
 
 
+_TRACE, _PAC = {"hessian_trace_error": "standard_error"}, {"pac_bayes_error": "standard_error"}
+_BANK = {"joint_bank_upper": "upper", "feature_rank": "feature_rank"}
 _ROWS = [
     Measure("train_loss", "Training loss", -1, "flatlib.measures.comparators:train_loss"),
-    Measure(
-        "joint_bank",
-        "Joint bank score",
-        1,
-        "flatlib:score_model",
-        {"joint_bank_upper": "upper", "feature_rank": "feature_rank"},
-    ),
-    Measure("hessian_trace", "Hessian trace", -1, "flatlib:hessian_trace", {"hessian_trace_error": "standard_error"}),
-    Measure("relative_flatness", "Relative flatness", -1, "flatlib:relative_flatness"),
-    Measure("spectral_margin", "Spectral margin", 1, "flatlib:spectral_margin"),
-    Measure("parameter_norm", "Parameter norm", -1, "flatlib:parameter_norm"),
-    Measure("top_eigenvalue", "Top eigenvalue", -1, "flatlib:top_eigenvalue"),
-    Measure("sam_sharpness", "SAM's sharpness", -1, "flatlib:sam_sharpness"),
-    Measure("adaptive_sharpness", "Adaptive sharpness", -1, "flatlib:adaptive_sharpness"),
-    Measure(
-        "pac_bayes_sharpness",
-        "PAC-Bayes sharpness",
-        -1,
-        "flatlib:pac_bayes_sharpness",
-        {"pac_bayes_error": "standard_error"},
-    ),
-    Measure("agreement", "Agreement", 1, "flatlib.measures.agreement:agreement_of", together=True),
+    Measure("hessian_trace", "Hessian trace", -1, "flatlib:hessian_trace", _TRACE, family=FLATNESS),
+    Measure("top_eigenvalue", "Top eigenvalue", -1, "flatlib:top_eigenvalue", family=FLATNESS),
+    Measure("sam_sharpness", "SAM's sharpness", -1, "flatlib:sam_sharpness", family=FLATNESS),
+    Measure("pac_bayes_sharpness", "PAC-Bayes sharpness", -1, "flatlib:pac_bayes_sharpness", _PAC, family=FLATNESS),
+    Measure("relative_flatness", "Relative flatness", -1, "flatlib:relative_flatness", family=FLATNESS),
+    Measure("adaptive_sharpness", "Adaptive sharpness", -1, "flatlib:adaptive_sharpness", family=FLATNESS),
+    Measure("joint_bank", "Joint bank score", 1, "flatlib:score_model", _BANK, family=FREEDOM),
+    Measure("parameter_norm", "Parameter norm", -1, "flatlib:parameter_norm", family=RIVALS),
+    Measure("spectral_margin", "Spectral margin", 1, "flatlib:spectral_margin", family=RIVALS),
+    Measure("agreement", "Agreement", 1, "flatlib.measures.comparators:agreement_of", together=True, family=RIVALS),
     Measure("margin_min", "Smallest margin", 1, "flatlib:spectral_margin", settings={"quantile": 0.0}),
     Measure("margin_median", "Median margin", 1, "flatlib:spectral_margin", settings={"quantile": 0.5}),
 ]
 TABLE = {row.name: row for row in _ROWS}
+JUDGED = [row.name for row in _ROWS if row.family]
 
 # The paper's comparators, and so its Holm family. A new row of the table does not join them.
 PAPER_COMPARATORS = ("hessian_trace", "relative_flatness", "spectral_margin", "parameter_norm")

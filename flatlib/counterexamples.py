@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from . import data
-from .checks import as_choice, as_count, as_positive
+from ._support.checks import as_choice, as_count, as_positive
 from .networks import initial_network
 
 DESIGN = data.FOLDER / "results" / "counterexamples.toml"

@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from . import weakness
-from .checks import Floats, as_count
+from ._support.checks import Floats, as_count
 from .weakness import Language, Task
 
 _MOST_VOCABULARIES = 50_000

@@ -17,8 +17,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from . import plots, resources
-from .progress import bar
+from . import plots
+from ._support import resources
+from ._support.floats import number as number
+from ._support.floats import signs
+from ._support.progress import bar
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,10 +60,10 @@ def require_count(least: int, most: int, /, **settings: object) -> None:
 def progress(items: Iterable[_Item], label: str) -> Iterator[_Item]:
     """Go through a slow loop's ``items`` under a progress bar, which leaves nothing on the page."""
     waiting = list(items)
-    with bar(label, len(waiting)) as shown:
-        for item in waiting:
+    with bar() as show:
+        for done, item in enumerate(waiting):
+            show(label, done, len(waiting))
             yield item
-            shown.update()
 
 
 def check(sentence: str, holds: ArrayLike) -> None:
@@ -76,25 +79,6 @@ def check(sentence: str, holds: ArrayLike) -> None:
     notice = f'<p role="note" style="border-left:4px solid {plots.ORANGE};padding-left:0.7em">{escape(words)}</p>'
     shown = {"text/html": ""} if passed else {"text/plain": words, "text/html": notice}
     display(shown, metadata={"flatlib_check": {"sentence": sentence, "holds": passed}}, raw=True)
-
-
-def signs(text: str) -> str:
-    """Give the numbers in a text true minus signs, and take the sign off any that rounded to zero.
-
-    >>> signs("from -0.00 to -0.05")
-    'from 0.00 to −0.05'
-    """
-    unsigned = re.sub(r"(?<![^\s(])[-+−](?=0(?:\.0+)?(?![.,]?\d))", "", text)
-    return re.sub(r"(?<![^\s(])-(?=\d)", "−", unsigned)
-
-
-def number(value: float, form: str = ".2f") -> str:
-    """Format a number for a title or a sentence: with a true minus sign, and with no sign on a zero.
-
-    >>> number(-0.354), number(-0.001), number(0.2, "+.0%")
-    ('−0.35', '0.00', '+20%')
-    """
-    return signs(format(value, form))
 
 
 def say(text: str) -> None:

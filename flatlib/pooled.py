@@ -1,7 +1,6 @@
 """Means with intervals, and their tables and plots for the two datasets."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -10,24 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.stats import t
 
 from . import plots
-from .checks import Floats, as_floats
-from .page import number
-
-
-@dataclass(frozen=True)
-class Pooled:
-    """The ``mean`` of a statistic over independent units, its 95% interval from ``low`` to ``high``, and ``each``."""
-
-    mean: float
-    low: float
-    high: float
-    each: tuple[float, ...]
-
-    def __format__(self, form: str) -> str:
-        """The mean and its interval. An end that would round to zero keeps a digit, so that its side can be seen."""
-        form = form or ".2f"
-        low, high = (number(end, form if float(format(end, form)) else ".1g") for end in (self.low, self.high))
-        return f"{number(self.mean, form)} ({low} to {high})"
+from ._support.checks import Floats, as_floats
+from .stats import Pooled
 
 
 class Comparison:

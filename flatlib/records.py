@@ -1,13 +1,29 @@
-"""What the chapters recorded: in this build of the book, or else in the stored baselines."""
+"""What the book has found: the results that its chapters record, and the networks of its stored sweeps."""
 
 import json
 import os
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from . import data
 
 _VARIABLE = "FLATLIB_RECORDS"  # the build sets it to a folder laid out like data/baselines
+CHANGES = {  # the conditions of elsewhere.csv, each with the rule that picks its rows
+    **{f"{n} features": f"widths == '64 {n}'" for n in (16, 32, 128)},
+    **{f"{n:,} images": f"child_size == {n}" for n in (1000, 4000)},
+    "Label noise": "label_noise > 0",
+    "CNN with Adam": "architecture == 'cnn'",
+    "Weight decay": "weight_decay > 0",
+}
+_KINDS = {
+    **{f"{shape}_{worth}": f"{shape.title()}, {worth}" for shape in ("flat", "sharp") for worth in ("good", "bad")},
+    **{f"held_{push}": f"Held, {push}" for push in ("flat", "sharp", "large")},
+    **{kind: kind.title() for kind in ("ordinary", "capped", "schooled", "held")},
+    **{kind: f"{kind.title()} twin" for kind in ("blind", "lopsided")},
+}
+_RETRAINED = {"Stop at 0.01": "stop == '0.01'"} | {f"Width {n}": f"widths == '64 {n}'" for n in (4, 12, 16)}
 Book = dict[str, dict[str, Any]]
 
 
@@ -38,3 +54,24 @@ def origin() -> str:
         "This page was run alone, so its numbers are the stored baselines, from an earlier run of the chapters. "
         "On your processor the chapters may give slightly different ones."
     )
+
+
+def networks(sweep: str) -> pd.DataFrame:
+    """The rows of a stored table that the book judges, each with its ``condition``, which is the way it was made.
+
+    Left out are networks that diverged, those that missed their loss where the design requires it, with any cell in
+    which most did, and the rows of ``sensitivity`` that only score the protocol's networks again.
+
+    >>> networks("elsewhere").condition.iloc[0]
+    'Unchanged'
+    """
+    table = data.results(sweep)
+    if sweep == "counterexamples":
+        return table.assign(condition=table.kind.map(_KINDS))[table.fitted]
+    if sweep in ("settings", "sam"):
+        table["condition"] = [f"{sweep} {radius:g}" for radius in table.sam_radius]
+        return table[table.fitted & (table.groupby("cell").fitted.transform("mean") >= 0.5)].copy()
+    table["condition"] = {"resamples": "Protocol", "elsewhere": "Unchanged"}.get(sweep)
+    for condition, rule in {"elsewhere": CHANGES, "sensitivity": _RETRAINED}.get(sweep, {}).items():
+        table.loc[table.eval(rule), "condition"] = condition
+    return table[~table.diverged & table.condition.notna()].copy()

@@ -11,7 +11,8 @@ from scipy.optimize import brentq
 from scipy.special import rel_entr
 from scipy.stats import rankdata
 
-from .checks import Floats, as_count, as_floats, as_numbers, as_positive, same_length
+from ._support.checks import Floats, as_count, as_floats, as_numbers, as_positive, same_length
+from ._support.floats import number
 
 PERMUTATIONS = 50_000
 RESAMPLES = 10_000
@@ -78,6 +79,22 @@ class Certificate:
 
     lower: float
     budget: float
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """The ``mean`` of a statistic over independent units, its 95% interval from ``low`` to ``high``, and ``each``."""
+
+    mean: float
+    low: float
+    high: float
+    each: tuple[float, ...]
+
+    def __format__(self, form: str) -> str:
+        """The mean and its interval. An end that would round to zero keeps a digit, so that its side can be seen."""
+        form = form or ".2f"
+        low, high = (number(end, form if float(format(end, form)) else ".1g") for end in (self.low, self.high))
+        return f"{number(self.mean, form)} ({low} to {high})"
 
 
 def spearman(a: ArrayLike, b: ArrayLike) -> float:

@@ -7,10 +7,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 
-from . import plots
-from .catalogue import TABLE, choose
-from .checks import Floats, as_count, as_floats, same_length
-from .pooled import Pooled
+from ._support.checks import Floats, as_count, as_floats, same_length
+from .catalogue import PAPER_COMPARATORS, TABLE, choose
+from .stats import Pooled
 
 _BLOCK = 2**20  # values ranked at a time
 
@@ -20,8 +19,8 @@ def oriented(table: pd.DataFrame, measures: Sequence[str] | None = None) -> pd.D
 
     These are the paper's measures. To negate others too, name all that you want in ``measures``.
     """
-    signs = plots.SIGNS if measures is None else {name: TABLE[name].sign for name in choose(measures)}
-    return table.assign(**{column: sign * table[column] for column, sign in signs.items() if column in table})
+    names = choose(PAPER_COMPARATORS if measures is None else measures)
+    return table.assign(**{name: TABLE[name].sign * table[name] for name in names if name in table})
 
 
 def partial_correlation(scores: ArrayLike, outcome: ArrayLike, given: ArrayLike) -> float:

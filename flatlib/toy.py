@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .checks import Floats, as_count, as_floats, as_numbers, as_positive
+from ._support.checks import Floats, as_count, as_floats, as_numbers, as_positive
 
 SHIFT = (-0.09, 0.12)
 STEP_SIZE = 0.025

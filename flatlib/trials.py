@@ -1,6 +1,6 @@
 """The tests that the stored networks set a measure, and each measure's correlation with accuracy in each.
 
-A *condition* is one way of making networks. A *trial* compares the networks of one or more conditions.
+A *trial* compares the networks of one or more conditions, as :func:`records.networks` names them.
 """
 
 from collections.abc import Mapping
@@ -9,34 +9,13 @@ from functools import cache
 
 import pandas as pd
 
-from . import data, plots
-from .catalogue import TABLE, choose
+from . import plots, records
+from .catalogue import JUDGED, TABLE, choose
+from .records import CHANGES
 from .stats import spearman
 
-FAMILIES = {
-    "Flatness": (
-        *("hessian_trace", "top_eigenvalue", "sam_sharpness", "pac_bayes_sharpness"),
-        *("relative_flatness", "adaptive_sharpness"),
-    ),
-    "Freedom": ("joint_bank",),
-    "Rivals": ("parameter_norm", "spectral_margin", "agreement"),
-}
-MEASURES = [measure for family in FAMILIES.values() for measure in family]
 LOGITS = "joint_bank_at_logits"
 _SEED = "A network for each seed"
-CHANGES = {  # the conditions of elsewhere.csv, each with the rule that picks its rows
-    **{f"{n} features": f"widths == '64 {n}'" for n in (16, 32, 128)},
-    **{f"{n:,} images": f"child_size == {n}" for n in (1000, 4000)},
-    "Label noise": "label_noise > 0",
-    "CNN with Adam": "architecture == 'cnn'",
-    "Weight decay": "weight_decay > 0",
-}
-_KINDS = {
-    **{f"{shape}_{worth}": f"{shape.title()}, {worth}" for shape in ("flat", "sharp") for worth in ("good", "bad")},
-    **{f"held_{push}": f"Held, {push}" for push in ("flat", "sharp", "large")},
-    **{kind: kind.title() for kind in ("ordinary", "capped", "schooled", "held")},
-    **{kind: f"{kind.title()} twin" for kind in ("blind", "lopsided")},
-}
 
 
 @dataclass(frozen=True)
@@ -165,11 +144,7 @@ CARDS = {
 
 
 def networks() -> pd.DataFrame:
-    """Every stored network that its chapter judges, with its ``condition``. A measure that was not taken is NaN.
-
-    Left out are networks that diverged, those that missed their loss where the design requires it, and the rows of
-    ``sensitivity.csv`` that score the protocol's networks again.
-    """
+    """Every network of :func:`records.networks`. A measure that was not taken is NaN."""
     return _networks().copy()
 
 
@@ -179,7 +154,7 @@ def judge(trial: Trial, dataset: str, measure: str) -> Result | None:
     >>> round(judge(CARDS["Main"][0], "mnist", "joint_bank").mean, 2)
     0.37
     """
-    (measure,) = choose(measure, MEASURES)
+    (measure,) = choose(measure, JUDGED)
     if dataset not in plots.DATASETS:
         raise ValueError(f"dataset must be one of {', '.join(plots.DATASETS)}, not {dataset!r}")
     for groups in filter(None, (trial.groups, trial.reserve)):
@@ -203,9 +178,9 @@ def scorecard(dataset: str, card: str = "Main") -> pd.DataFrame:
     """
     if card not in CARDS:
         raise ValueError(f"card must be one of {', '.join(CARDS)}, not {card!r}")
-    results = {trial.name: [judge(trial, dataset, measure) for measure in MEASURES] for trial in CARDS[card]}
+    results = {trial.name: [judge(trial, dataset, measure) for measure in JUDGED] for trial in CARDS[card]}
     means = {name: [result.mean if result else None for result in column] for name, column in results.items()}
-    return pd.DataFrame(means, index=MEASURES, dtype=float)
+    return pd.DataFrame(means, index=JUDGED, dtype=float)
 
 
 @cache
@@ -217,24 +192,6 @@ def _compared(groups: tuple[tuple[str, str], ...], dataset: str) -> pd.DataFrame
 
 @cache
 def _networks() -> pd.DataFrame:
-    retrained = {"Stop at 0.01": "stop == '0.01'"} | {f"Width {n}": f"widths == '64 {n}'" for n in (4, 12, 16)}
-    recipes = data.results("counterexamples").query("fitted")
-    tables = [
-        data.results("resamples").query("not diverged").assign(condition="Protocol"),
-        _named(data.results("sensitivity"), retrained, "Rescored").query("condition != 'Rescored'"),
-        _named(data.results("elsewhere"), CHANGES, "Unchanged"),
-        recipes.assign(condition=recipes.kind.map(_KINDS)),
-    ]
-    for name in ("settings", "sam"):
-        sweep = data.results(name)
-        kept = sweep[sweep.fitted & (sweep.groupby("cell").fitted.transform("mean") >= 0.5)]
-        tables.append(kept.assign(condition=[f"{name} {radius:g}" for radius in kept.sam_radius]))
-    columns = ["condition", "dataset", "resample", "seed", "test_accuracy", *MEASURES, LOGITS]
-    return pd.concat([table.filter(columns) for table in tables], ignore_index=True)[columns]
-
-
-def _named(table: pd.DataFrame, rules: Mapping[str, str], otherwise: str) -> pd.DataFrame:
-    named = table.query("not diverged").assign(condition=otherwise)
-    for condition, rule in rules.items():
-        named.loc[named.eval(rule), "condition"] = condition
-    return named
+    names = ("resamples", "sensitivity", "elsewhere", "counterexamples", "settings", "sam")
+    columns = ["condition", "dataset", "resample", "seed", "test_accuracy", *JUDGED, LOGITS]
+    return pd.concat([records.networks(name).filter(columns) for name in names], ignore_index=True)[columns]

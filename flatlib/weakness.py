@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import linprog
 
-from .checks import Floats, Ints, as_count, as_floats, as_indices
+from ._support.checks import Floats, Ints, as_count, as_floats, as_indices
 
 MAX_PROGRAMS = 16
 MAX_STATES = 2_000_000

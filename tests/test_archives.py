@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
-from flatlib.archives import MOST_BYTES, read_arrays, read_headers
+from flatlib.data.archives import MOST_BYTES, read_arrays, read_headers
 
 
 def saved(save=np.savez, **arrays):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from flatlib import checks
+from flatlib._support import checks
 
 
 @pytest.mark.parametrize(

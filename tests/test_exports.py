@@ -1,16 +1,18 @@
-"""A caller can import from ``flatlib`` itself every type of ours that it may be given, or may have to catch."""
+"""The public list. A caller can import from ``flatlib`` every type of ours that it may be given or catch."""
 
 import importlib
 import inspect
 import pkgutil
 import re
+import tomllib
 from functools import cached_property
 from typing import get_args, get_origin
 
 import pytest
 
 import flatlib
-from tools.api import public_names
+from tools.api import PARTS, public_names, sections
+from tools.chapters import ROOT, Chapter
 
 
 @pytest.fixture(scope="module")
@@ -62,3 +64,23 @@ def test_every_error_and_warning_is_exported(classes):
     raised = {kind for kind in classes if issubclass(kind, BaseException) and not kind.__name__.startswith("_")}
     assert {flatlib.DataError, flatlib.SaturationWarning} <= raised
     assert not missing(raised)
+
+
+def test_the_public_list_holds_every_exported_name_once_and_in_its_own_part():
+    listed = {part: [name for section in sections(part) for name in section["names"]] for part in PARTS}
+    everything = listed["library"] + listed["helpers"]
+    assert len(set(everything)) == len(everything)
+    assert {name.partition(".")[0] for name in everything} == set(flatlib.__all__)
+    stub = (ROOT / "flatlib" / "__init__.pyi").read_text(encoding="utf-8").split("# isort: split")
+    for part, lines in zip(PARTS, stub, strict=True):
+        assert {name.partition(".")[0] for name in listed[part]} == set(re.findall(r" as (\w+)", lines))
+
+
+def test_each_helper_names_a_chapter_that_uses_it_and_stands_above_the_library():
+    for section in sections("helpers"):
+        source = Chapter(section["chapter"]).source.read_text(encoding="utf-8")
+        assert re.search(rf"(?m)^from flatlib.*\b{section['module']}\b", source)
+    (contract,) = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["importlinter"][
+        "contracts"
+    ]
+    assert {section["module"] for section in sections("helpers")} == set(contract["layers"][0].split(" : "))

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from flatlib import data
-from flatlib.floats import read_exactly
+from flatlib._support.floats import read_exactly
 from flatlib.study.storage import csv_bytes
 
 pytestmark = pytest.mark.filterwarnings("error::DeprecationWarning", "error::FutureWarning")

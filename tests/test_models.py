@@ -11,10 +11,11 @@ import torch.nn.functional as F
 from torch import nn
 
 import flatlib
-from flatlib import Bank, SaturationWarning, compare_models, measure_model, models, sample_bank, score_bank, score_model
+from flatlib import Bank, SaturationWarning, compare_models, measure_model, sample_bank, score_bank, score_model
 from flatlib.measures import costs
 from tests.measures.zoo import case, in_double, mlp, state
 
+DEFAULTS = {"train_loss", *flatlib.catalogue.JUDGED} - {"agreement"}
 BANK = sample_bank(16, 3, n_paths=12, orders=(1, 2, 4))
 QUICK = ["train_loss", "joint_bank", "spectral_margin", "parameter_norm"]
 
@@ -174,7 +175,7 @@ def test_progress_is_passed_on_and_can_interrupt():
 
 @pytest.mark.parametrize(("delay", "progress", "shown"), [(1e6, True, False), (0, True, True), (0, False, False)])
 def test_a_bar_shows_only_for_a_long_run(delay, progress, shown, monkeypatch, capsys):
-    monkeypatch.setattr(models, "BAR_DELAY", delay)
+    monkeypatch.setattr("flatlib._support.progress.DELAY", delay)
     model, *data = problem("tanh")
     score_model(model, *data, bank=BANK, progress=progress)
     assert ("%|" in capsys.readouterr().err) == shown
@@ -195,13 +196,13 @@ def test_one_call_gives_what_each_function_gives():
         "pac_bayes_error": flatlib.pac_bayes_sharpness(model, child, labels).standard_error,
         "parameter_norm": flatlib.parameter_norm(model),
     }
-    expected |= {name: getattr(flatlib, name)(model, child, labels) for name in models.MEASURES.keys() - expected}
+    expected |= {name: getattr(flatlib, name)(model, child, labels) for name in DEFAULTS - set(expected)}
     assert json.loads(json.dumps(found)) == expected and found.notes == {}
 
 
 def test_measures_that_do_not_apply_come_with_reasons():
     found = measure_model(*case(lambda: nn.Sequential(mlp(4, 5, 3), nn.Tanh())))
-    assert set(found.notes) == models.MEASURES.keys() - found.keys()
+    assert set(found.notes) == DEFAULTS - found.keys()
     assert set(found.notes) == {"joint_bank", "relative_flatness", "spectral_margin"}
     assert found["hessian_trace_error"] > 0 and "uses tanh" in repr(found)
 

@@ -3,7 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from flatlib.pooled import Comparison, Pooled, pool
+from flatlib import Pooled
+from flatlib.pooled import Comparison, pool
 
 
 @settings(derandomize=True, deadline=None, max_examples=25)

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from flatlib import resources
+from flatlib._support import resources
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_workers_fit_a_host_with_many_cores_and_little_memory(monkeypatch):
 @pytest.mark.slow
 @pytest.mark.parametrize("before", ["import torch", ""])
 def test_threads_follow_the_limit_whenever_torch_is_loaded(before):
-    code = f"{before}\nfrom flatlib import resources\nresources.limit_threads()\n"
+    code = f"{before}\nfrom flatlib._support import resources\nresources.limit_threads()\n"
     code += "import torch\nprint(torch.get_num_threads())"
     environment = os.environ | dict.fromkeys(resources.THREAD_VARIABLES, "2") | {"CPU_LIMIT": "1"}
     assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).strip() == "1"

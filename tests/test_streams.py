@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from flatlib import data, sample_bank
-from flatlib.streams import Stream
+from flatlib._support.streams import Stream
 
 
 def digest(*arrays):

@@ -7,6 +7,7 @@ import pytest
 from scipy.stats import spearmanr
 
 from flatlib import data, plots, records, sweeps, trials
+from flatlib.catalogue import JUDGED
 
 SHARPNESSES = ["top_eigenvalue", "sam_sharpness", "pac_bayes_sharpness", "adaptive_sharpness"]
 PLAIN = "weight_decay == 0 and label_noise == 0 and architecture == 'mlp'"
@@ -32,8 +33,8 @@ def stored(name, rule):
 
 
 def by_scipy(rows, dataset):
-    rows = sweeps.oriented(rows[rows.dataset == dataset], trials.MEASURES)
-    measures = [measure for measure in trials.MEASURES if measure in rows]
+    rows = sweeps.oriented(rows[rows.dataset == dataset], JUDGED)
+    measures = [measure for measure in JUDGED if measure in rows]
     parts = [part for _, part in rows.groupby("resample")]
     return {m: np.mean([spearmanr(part[m], part.test_accuracy).statistic for part in parts]) for m in measures}
 
@@ -58,7 +59,7 @@ def test_seeds_give_the_numbers_of_the_chapters(dataset):
     book = records.read()
     paper = book["holds_up"]["pooled"][dataset] | {"agreement": book["holds_up"]["rivals"][dataset]["agreement"]}
     away = book["elsewhere"]["seeds"]
-    expected = {m: away[dataset]["Unchanged"][m] if m in SHARPNESSES else paper[m]["mean"] for m in trials.MEASURES}
+    expected = {m: away[dataset]["Unchanged"][m] if m in SHARPNESSES else paper[m]["mean"] for m in JUDGED}
     main = trials.scorecard(dataset)
     assert main.Seed.to_dict() == pytest.approx(expected, abs=1e-5)
 
@@ -70,7 +71,7 @@ def test_seeds_give_the_numbers_of_the_chapters(dataset):
     assert len(columns) == 12
     for recorded, column in columns:
         expected = {"joint_bank": recorded["joint_bank_at_logits"]} | recorded
-        assert column.to_dict() == pytest.approx({m: expected[m] for m in trials.MEASURES}, abs=1e-5)
+        assert column.to_dict() == pytest.approx({m: expected[m] for m in JUDGED}, abs=1e-5)
 
 
 @each_dataset

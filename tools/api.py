@@ -1,9 +1,13 @@
-"""The Sphinx extension that writes the body of the API page from flatlib's public names."""
+"""The Sphinx extension that writes the body of the API page from the list in docs/api.toml."""
 
 import inspect
 import re
+import tomllib
 from collections.abc import Callable
 from enum import Enum
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
 
 from docutils.nodes import Element  # type: ignore[import-untyped]
 from sphinx.addnodes import pending_xref
@@ -14,46 +18,35 @@ from sphinx.util.typing import ExtensionMetadata
 
 import flatlib
 
-TOPICS = {  # heading: the modules whose public names it lists
-    "Feasibility and the bank": ["bank"],
-    "Measures": ["measures", "catalogue"],
-    "Whole models": ["models"],
-    "Statistics": ["stats", "report", "sweeps", "pooled"],
-    "Studies and sweeps": ["study"],
-    "Data": ["data"],
-    "Training": ["networks", "counterexamples"],
-    "The toy surface": ["toy"],
-    "Weakness": ["weakness", "lemmas"],
-    "Pages and figures": ["page", "plots", "widgets"],
-    "Claims and records": ["claims", "records"],
-}
+LIST = Path(__file__).resolve().parents[1] / "docs" / "api.toml"
+PARTS = {"library": "The library", "helpers": "The book's helpers"}
+
+
+def sections(part: str) -> list[dict[str, Any]]:
+    return tomllib.loads(LIST.read_text(encoding="utf-8"))[part]
 
 
 def public_names() -> dict[str, Callable[..., object]]:
-    """Each function and class that flatlib exports, or that an exported module defines, by its shortest name."""
-    exported = {name: getattr(flatlib, name) for name in vars(flatlib)["__all__"]}
-    names = {f"flatlib.{name}": value for name, value in exported.items() if not inspect.ismodule(value)}
-    for module in filter(inspect.ismodule, exported.values()):
-        for name in getattr(module, "__all__", vars(module)):
-            value = getattr(module, name)
-            defined_here = callable(value) and getattr(value, "__module__", "").startswith(module.__name__)
-            if defined_here and not name.startswith("_") and value not in names.values():
-                names[f"{module.__name__}.{name}"] = value
-    return names
+    """Each function and class of the public list, by its full name."""
+    names = (name for part in PARTS for section in sections(part) for name in section["names"])
+    return {f"flatlib.{name}": attrgetter(name)(flatlib) for name in names}
 
 
 def reference() -> str:
-    """MyST with a section for each topic and an autodoc entry for each name."""
-    names = public_names()
+    """MyST with the list's two parts, their sections, and an autodoc entry for each name."""
+    values = public_names()
     lines = []
-    for topic, modules in TOPICS.items():
-        lines += ["", f"## {topic}", "", "```{eval-rst}", f".. automodule:: flatlib.{modules[0]}", ""]
-        for name in [name for name, value in names.items() if value.__module__.split(".")[1] in modules]:
-            kind = "class" if inspect.isclass(names.pop(name)) else "function"
-            lines += [f".. auto{kind}:: {name}", *(["   :members:"] if kind == "class" else []), ""]
-        lines += ["```", ""]
-    if names:
-        raise ValueError(f"TOPICS has no heading for {', '.join(names)}")
+    for part, heading in PARTS.items():
+        lines += ["", f"## {heading}"]
+        for section in sections(part):
+            lines += ["", f"### {section['title']}", ""]
+            if "chapter" in section:
+                lines += [f"Chapter: {{doc}}`/chapters/{section['chapter']}`.", ""]
+            lines += ["```{eval-rst}", f".. automodule:: flatlib.{section['module']}", ""]
+            for name in (f"flatlib.{name}" for name in section["names"]):
+                kind = "class" if inspect.isclass(values[name]) else "function"
+                lines += [f".. auto{kind}:: {name}", *(["   :members:"] if kind == "class" else []), ""]
+            lines += ["```", ""]
     return "\n".join(lines)
 
 

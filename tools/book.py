@@ -9,7 +9,7 @@ from collections.abc import Callable
 import matplotlib.font_manager  # noqa: F401 (it builds the font cache here: in a chapter, its notice would be an error)
 import nbformat
 
-from flatlib import resources
+from flatlib._support import resources
 
 from . import chapters, sizes, spread
 from .baselines import write_baseline

@@ -10,8 +10,9 @@ from http import HTTPStatus
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Literal
+from urllib.parse import urljoin, urlsplit
 
-from playwright.sync_api import Browser, FloatRect, Page, Route, sync_playwright
+from playwright.sync_api import Browser, ConsoleMessage, FloatRect, Page, Request, sync_playwright
 
 from .chapters import BookError
 
@@ -19,8 +20,12 @@ PREFIX = "/some/prefix"
 DESK = 1280
 PHONE = 360
 HEIGHT = 900
+LOOPBACK = "127.0.0.1"
+Theme = Literal["light", "dark"]
+_BLANK = "/blank"  # an empty page of the same origin, on which the browser keeps its process
 # Without the last flag, each new window spends a second of processor time on an address bar that is never shown.
 _FLAGS = ["--disable-gpu", "--disable-quic", "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup"]
+_FLAGS += [f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {LOOPBACK}"]  # so no outside request leaves the machine
 _READY = """async () => {
   await document.fonts.ready;
   await window.MathJax?.startup?.promise;
@@ -53,11 +58,16 @@ def chromium() -> Iterator[Browser]:
 
 class _Handler(SimpleHTTPRequestHandler):
     def do_GET(self) -> None:
-        if self.path == "/favicon.ico":  # the host's own icon: Chromium may ask for it while the root page redirects
-            self.send_response(HTTPStatus.NO_CONTENT)
+        if self.path in (_BLANK, "/favicon.ico"):  # Chromium may ask for the host's icon while the root page redirects
+            self.send_response(HTTPStatus.OK)
+            self.send_header("Content-Type", "text/html")
             self.end_headers()
         else:
             super().do_GET()
+
+    def end_headers(self) -> None:
+        self.send_header("Cache-Control", "max-age=3600")
+        super().end_headers()
 
     def translate_path(self, path: str) -> str:
         return super().translate_path(path.removeprefix(PREFIX) if path.startswith(f"{PREFIX}/") else "/outside")
@@ -69,10 +79,10 @@ class _Handler(SimpleHTTPRequestHandler):
 @contextmanager
 def served(folder: Path) -> Iterator[str]:
     """Serve ``folder`` on a free loopback port, and give the address of its root."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Handler, directory=str(folder))) as server:
+    with ThreadingHTTPServer((LOOPBACK, 0), partial(_Handler, directory=str(folder))) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}{PREFIX}/"
+            yield f"http://{LOOPBACK}:{server.server_port}{PREFIX}/"
         finally:
             server.shutdown()
 
@@ -84,37 +94,52 @@ def page_path(folder: Path, name: str) -> str:
     raise BookError(f"{folder} has no page named {name!r}")
 
 
-def visit(
-    browser: Browser,
-    site: str,
-    path: str,
-    problems: list[str],
-    *,
-    width: int,
-    theme: Literal["light", "dark"],
-    height: int = HEIGHT,
-    touch: bool = False,
-) -> Page:
-    """Open a page and wait for its maths and live figures. Errors and outside requests are added to ``problems``."""
-    page = browser.new_page(viewport={"width": width, "height": height}, color_scheme=theme, has_touch=touch)
-    page.set_default_navigation_timeout(120_000)
+class Tab:
+    """One tab for many visits. Errors and outside requests are added to its ``problems``."""
 
-    def refuse(route: Route) -> None:
-        problems.append(f"outside request: {route.request.url}")
-        route.abort()
+    def __init__(self, browser: Browser, *, touch: bool = False) -> None:
+        self.problems: list[str] = []
+        self.page = page = browser.new_page(has_touch=touch)
+        self.devtools = page.context.new_cdp_session(page)
+        self.devtools.send("Network.enable")
+        page.set_default_navigation_timeout(120_000)
+        page.on("request", self._note_request)
+        page.on("pageerror", lambda error: self.problems.append(f"exception: {error.stack or error}"))
+        page.on("console", self._note_message)
 
-    page.route(lambda url: url.startswith("http") and not url.startswith(site.removesuffix(f"{PREFIX}/")), refuse)
-    page.on("pageerror", lambda error: problems.append(f"exception: {error.stack or error}"))
-    page.on("console", lambda m: problems.append(f"{m.text} at {m.location['url']}") if m.type == "error" else None)
-    page.goto(site + path)
-    for _ in range(600):
-        if problems or page.evaluate(_DRAWN):
-            break
-        page.wait_for_timeout(100)
-    else:
-        problems.append("a live figure was never drawn")
-    page.evaluate(_READY)
-    return page
+    def _note_request(self, request: Request) -> None:
+        if request.url.startswith("http") and urlsplit(request.url).hostname != LOOPBACK:
+            self.problems.append(f"outside request: {request.url}")
+
+    def _note_message(self, message: ConsoleMessage) -> None:
+        if message.type == "error":
+            self.problems.append(f"{message.text} at {message.location['url']}")
+
+    def visit(
+        self, address: str, *, width: int = DESK, height: int = HEIGHT, theme: Theme = "light", maths: bool = True
+    ) -> Page:
+        """Open a page, and wait for its live figures and any maths, which takes a third of the time."""
+        self.devtools.send("Network.setBlockedURLs", {"urls": [] if maths else ["*/mathjax/*"]})
+        self.page.set_viewport_size({"width": width, "height": height})
+        self.page.emulate_media(color_scheme=theme, reduced_motion="no-preference")
+        self.page.goto(address)
+        for _ in range(1200):
+            if self.problems or self.page.evaluate(_DRAWN):
+                break
+            self.page.wait_for_timeout(50)
+        else:
+            self.problems.append("a live figure was never drawn")
+        self.page.evaluate(_READY)
+        return self.page
+
+    def leave(self) -> list[str]:
+        """Stop the page, forget all that it stored, and hand over its problems."""
+        if self.page.url.startswith("http"):
+            self.page.goto(urljoin(self.page.url, _BLANK))
+            self.page.evaluate("localStorage.clear(); sessionStorage.clear()")
+            self.page.mouse.move(0, 0)
+        found, self.problems = self.problems, []
+        return found
 
 
 def screenshots(folder: Path, name: str, out: Path) -> tuple[list[Path], list[str]]:
@@ -122,14 +147,13 @@ def screenshots(folder: Path, name: str, out: Path) -> tuple[list[Path], list[st
     shutil.rmtree(out, ignore_errors=True)
     files: list[Path] = []
     problems: list[str] = []
-    views: list[tuple[str, int, Literal["light", "dark"]]]
-    views = [("light", DESK, "light"), ("dark", DESK, "dark"), ("phone", PHONE, "light")]
+    views: list[tuple[str, int, Theme]] = [("light", DESK, "light"), ("dark", DESK, "dark"), ("phone", PHONE, "light")]
     with served(folder) as site, chromium() as browser:
+        tab = Tab(browser)
         for view, width, theme in views:
-            found: list[str] = []
-            page = visit(browser, site, page_path(folder, name), found, width=width, theme=theme)
+            page = tab.visit(site + page_path(folder, name), width=width, theme=theme)
             if page.evaluate("document.documentElement.scrollWidth") > width:
-                found.append("the page is wider than the window")
+                tab.problems.append("the page is wider than the window")
             box = page.locator("article.bd-article").bounding_box()
             assert box is not None
             left, right = (0, width) if width == PHONE else (box["x"], box["x"] + box["width"])
@@ -137,6 +161,5 @@ def screenshots(folder: Path, name: str, out: Path) -> tuple[list[Path], list[st
                 files.append(out / f"{view}-{top // 1800 + 1:02}.png")
                 clip = FloatRect(x=left, y=top, width=right - left, height=1800)
                 page.screenshot(path=files[-1], full_page=True, clip=clip, timeout=120_000)
-            problems += [f"{view}: {problem}" for problem in found]
-            page.close()
+            problems += [f"{view}: {problem}" for problem in tab.leave()]
     return files, problems

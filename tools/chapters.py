@@ -4,6 +4,7 @@ import ast
 import hashlib
 import json
 import os
+import re
 import sys
 import sysconfig
 import tempfile
@@ -21,8 +22,11 @@ import nbformat
 import papermill
 import psutil
 from filelock import FileLock
+from IPython.core.inputtransformer2 import TransformerManager
 from nbformat import NotebookNode
 from sphinx_external_toc.parsing import parse_toc_yaml
+
+from flatlib._support import code
 
 ROOT = Path(__file__).resolve().parent.parent
 Json = bool | int | float | str | None | list["Json"] | dict[str, "Json"]
@@ -95,20 +99,25 @@ def tags(cell: NotebookNode) -> list[str]:
 
 
 def fingerprint(chapter: Chapter, records: Records | None = None) -> str:
-    """A hash of all that a chapter's outputs depend on: its code, flatlib, the data, the versions and the records."""
-    code = [cell.source for cell in code_cells(chapter.read())]
+    """A hash of what a chapter's outputs depend on.
+
+    That is its code, the modules that it reaches, the scripts and styles that those name, the data, the versions, and
+    any records that it reads.
+    """
+    source = "\n".join(cell.source for cell in code_cells(chapter.read()))
+    package, data = chapter.root / "flatlib", chapter.root / "data"
+    modules = code.reached(TransformerManager().transform_cell(source), package)
+    texts = (node.value for tree in modules.values() for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    named = {str(text).partition(".")[0] for text in texts} | set(re.findall(r'live_figure\(\s*"(\w+)', source))
+    files = [path for path in package.glob("widgets/*.*s") if "widgets" in modules and path.name.split(".")[0] in named]
+    files += [path for path in data.rglob("*") if path.is_file() and path.name not in ("README.md", "Thumbs.db")]
+    unread = set() if chapter.reads_records() and records is None else {"baselines"}
     installed = sorted(path.name for path in Path(sysconfig.get_path("purelib")).glob("*-info"))
-    digest = hashlib.sha256(json.dumps([code, installed, records]).encode())
-    ignored = {"__pycache__", "Thumbs.db"}
-    if not chapter.reads_records():
-        ignored |= {"baselines", "claims"}
-    elif records is not None:
-        ignored.add("baselines")
-    for path in sorted([*(chapter.root / "flatlib").rglob("*"), *(chapter.root / "data").rglob("*")]):
-        relative = path.relative_to(chapter.root)
-        hidden = any(part.startswith(".") for part in relative.parts)
-        if path.is_file() and not hidden and path != chapter.baseline and ignored.isdisjoint(relative.parts):
-            digest.update(relative.as_posix().encode() + hashlib.sha256(path.read_bytes()).digest())
+    digest = hashlib.sha256(json.dumps([source, code.behaviour(modules, wording=True), installed, records]).encode())
+    for path in sorted(files):
+        parts = path.relative_to(chapter.root).parts
+        if path != chapter.baseline and not any(part in unread or part.startswith(".") for part in parts):
+            digest.update("/".join(parts).encode() + hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()
 
 

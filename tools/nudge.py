@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flatlib import data, toy
-from flatlib.checks import Ints
+from flatlib._support.checks import Ints
 
 
 def nudge(seed: int) -> None:

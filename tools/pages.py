@@ -15,7 +15,12 @@ from . import schedule, vendor
 from .chapters import ROOT, BookError, all_chapters, contents, executed
 
 SITE = ROOT / "_build" / "html"
-FOR_CONTRIBUTORS = ["docs/building", "docs/architecture", "docs/performance"]  # built, but not in the contents
+FOR_CONTRIBUTORS = [
+    "docs/building",
+    "docs/architecture",
+    "docs/extending",
+    "docs/performance",
+]  # built, but not in the contents
 
 
 def every_page() -> list[str]:

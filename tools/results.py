@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from flatlib import Protocol, data, resources
+from flatlib import Protocol, data
+from flatlib._support import resources
 from flatlib.cli.main import main as flatlib
 from flatlib.study import storage
-from flatlib.study.provenance import code_digest
-from flatlib.study.storage import digest
+from flatlib.study.storage import code_digest, digest
 from tools import counterexamples
 
 RESULTS = data.FOLDER / "results"

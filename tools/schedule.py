@@ -4,7 +4,7 @@ import os
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from multiprocessing import get_context
 
-from flatlib import resources
+from flatlib._support import resources
 
 from .chapters import Chapter, executed
 

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
+from math import log10
 from pathlib import Path
 from typing import TypedDict
 from unittest.mock import patch
@@ -15,6 +16,7 @@ from nbformat.v4 import new_code_cell
 from .baselines import distance, is_number, leaves
 from .chapters import BookError, Chapter, Entry, all_chapters, execute, executed, failed_checks, recorded
 
+LEVEL = 0.05  # at which the book calls a p-value significant
 RUNS = 10
 LEAST = 1.5  # a tolerance is at least this multiple of the widest range seen
 MOST = 5  # and at most this multiple
@@ -110,6 +112,8 @@ def faults(baseline: Mapping[str, Entry], spread: Spread) -> Iterator[str]:
         size = 10 if entry.get("scale") == "log" else max(sizes, default=0)
         if key in spread["turned"] and not entry.get("close_call"):
             yield f"FAULT {key}: rounding can turn it, so it is a close call"
+        if entry.get("scale") == "log" and any(abs(log10(each / LEVEL)) < tolerance for each in sizes):
+            yield f"FAULT {key}: its tolerance lets a p-value cross {LEVEL}"
         most = max(MOST * seen, SHARE * size, FLOOR)
         if not LEAST * seen <= tolerance <= most:
             yield f"FAULT {key}: its tolerance of {tolerance:g} should lie from {LEAST * seen:.3g} to {most:.3g}"

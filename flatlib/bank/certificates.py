@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from ..checks import Floats, Ints
+from .._support.checks import Floats, Ints
 
 RESOLUTION = 1e-7  # a statement is infeasible when no whitened head of norm 1 has a larger margin than this
 ROUNDING = 1e-11  # a smaller margin than this, for a head of norm 1, could be an accident of arithmetic

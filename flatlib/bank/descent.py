@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..checks import Floats, Ints
+from .._support.checks import Floats, Ints
 from .certificates import least_margin
 
 

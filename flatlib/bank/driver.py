@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..checks import Floats, Ints
+from .._support.checks import Floats, Ints
 from . import kernel
 from .certificates import RESOLUTION, Answer, Conflict, weighted_conflict
 

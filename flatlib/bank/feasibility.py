@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..checks import Floats, Ints, as_count, as_floats, as_indices, as_numbers, same_length
+from .._support.checks import Floats, Ints, as_count, as_floats, as_indices, as_numbers, same_length
 from .certificates import Conflict, Verdict, least_margin
 from .solvers import MAX_ENTRIES, Solver, check_size, check_solver
 from .whitening import whiten

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 import numba
 import numpy as np
 
-from ..checks import Floats, Ints
+from .._support.checks import Floats, Ints
 
 SEPARATED, CLASHED, PAUSED, STUCK = range(4)
 ENOUGH_MARGIN = 0.01  # any positive margin settles a statement, so the method need not run to its optimum

@@ -14,7 +14,7 @@ import numpy as np
 import pulp
 from scipy import sparse
 
-from ..checks import Floats, Ints
+from .._support.checks import Floats, Ints
 from .certificates import RESOLUTION, Answer, certified, weighted_conflict
 
 HIGHS_OPTIONS: dict[str, float] = {

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..checks import Ints, as_count, as_indices
-from ..streams import WORD, Stream
+from .._support.checks import Ints, as_count, as_indices
+from .._support.streams import WORD, Stream
 
 MOST_PATHS = 100_000
 MOST_DEMANDS = 20_000_000  # paths x their length

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..checks import Floats
+from .._support.checks import Floats
 
 # For each type: one that holds it, the bits of that which it leaves zero, its own bits, and the most error allowed for.
 # Rounding alone gives about 0.4 / 2**bits. Sums in float32 gather more, while shorter types are summed in float32.

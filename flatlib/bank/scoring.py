@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..checks import Floats, Ints, Progress, as_indices, same_length
+from .._support.checks import Floats, Ints, Progress, as_indices, same_length
 from .certificates import RESOLUTION, Conflict, Verdict
 from .feasibility import as_features
 from .paths import Bank, check_bank

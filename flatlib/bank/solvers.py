@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..checks import Floats, Ints
+from .._support.checks import Floats, Ints
 from . import descent
 from .certificates import RESOLUTION, Answer, Conflict, Verdict, certified, trimmed
 from .driver import Driver

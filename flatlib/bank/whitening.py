@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..checks import Floats
+from .._support.checks import Floats
 from .rounding import grid_errors, rounding_errors
 
 RANK_TOLERANCE = 1e-10  # weaker directions than this, relative to the strongest, count as rounding

@@ -1,14 +1,14 @@
 """Every claim of the book's two sources, with the rule that grades it from the chapters' records."""
 
-from . import bank, rescaling, study, toy, trial, weakness
+from . import bank, rescaling, stored, study, toy, weakness
 from .grading import GRADES, Claim, Standard
 from .tables import table
 
 PARTS = {
-    "The popular story": toy.CLAIMS + trial.POPULAR,
-    "The paper on flatness": rescaling.CLAIMS + trial.FLATNESS,
-    "The paper's experiment": study.CLAIMS + trial.EXPERIMENT,
-    "The joint bank": bank.CLAIMS + trial.BANK,
+    "The popular story": toy.CLAIMS + stored.POPULAR,
+    "The paper on flatness": rescaling.CLAIMS + stored.FLATNESS,
+    "The paper's experiment": study.CLAIMS + stored.EXPERIMENT,
+    "The joint bank": bank.CLAIMS + stored.BANK,
     "Weakness and its neighbours": weakness.CLAIMS,
 }
 CLAIMS = {claim.id: claim for part in PARTS.values() for claim in part}

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from .. import resources
+from .._support import resources
 from . import report, score, studies
 
 

@@ -39,15 +39,13 @@ def register(commands: argparse._SubParsersAction) -> None:
         metavar="LINE",
         help="skipped or doubtful lines that are runs",
     )
-    add("--e", dest="encoding", help=argparse.SUPPRESS)  # two abbreviations that newer flags would make ambiguous
-    add("--p", dest="plot", type=Path, help=argparse.SUPPRESS)
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> None:
     import matplotlib as mpl
 
-    from ..plots import STYLE
+    from .._support.style import STYLE
     from ..report import report_table
     from .spreadsheet import read_table
 

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 import warnings
 from difflib import get_close_matches
 from pathlib import Path
@@ -32,16 +33,15 @@ def register(commands: argparse._SubParsersAction) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from tqdm import tqdm
-
+    from .._support.progress import bar, stage
     from ..bank import Verdict, score_bank
 
     try:
         arrays = _read_arrays(args.features)
         bank = _bank(arrays, args)
-        with tqdm(total=len(bank.probes), unit="path", delay=2, leave=False, disable=None) as bar:
-            base, labels, probes = (arrays[name] for name in FEATURES)
-            result = score_bank(base, labels, probes, bank, solver=args.solver, progress=lambda *_: bar.update())
+        base, labels, probes = (arrays[name] for name in FEATURES)
+        with bar(shown=sys.stderr.isatty(), patient=True) as show:
+            result = score_bank(base, labels, probes, bank, solver=args.solver, progress=stage(show, "paths", 0, 1))
     except ValueError as error:
         raise ValueError(f"{args.features}: {error}") from None
     survival = dict(
@@ -64,7 +64,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _read_arrays(path: Path) -> dict[str, "np.ndarray"]:
-    from ..archives import read_arrays, read_headers
+    from ..data.archives import read_arrays, read_headers
 
     names = read_headers(path, FEATURES)
     if unused := [name for name in names if name not in (*FEATURES, *BANK, "n_classes")]:
@@ -81,8 +81,8 @@ def _read_arrays(path: Path) -> dict[str, "np.ndarray"]:
 def _bank(arrays: dict[str, "np.ndarray"], args: argparse.Namespace) -> "Bank":
     import numpy as np
 
+    from .._support.checks import as_count, as_floats, as_indices
     from ..bank import Bank, sample_bank
-    from ..checks import as_count, as_floats, as_indices
 
     n_probes = len(as_floats(arrays["probe_features"], "probe_features", 2))
     labels = as_indices(arrays["base_labels"], "base_labels")

@@ -1,17 +1,14 @@
 """The commands `study`, `sweep` and `verify`."""
 
 import argparse
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from .._support.progress import bar
 from ..data import DATASETS
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from ..study.stages import Progress
 
 COHORTS = ["mnist", "fashion", "random"]
 _OUT = "a new folder, or one where the same command was begun"
@@ -44,7 +41,7 @@ def register(commands: argparse._SubParsersAction) -> None:
 def _study(arguments: argparse.Namespace) -> None:
     from ..study import run_study
 
-    with _bars() as progress:
+    with bar() as progress:
         cohorts = run_study(
             arguments.out, arguments.cohorts, networks=arguments.networks, jobs=arguments.jobs, progress=progress
         )
@@ -55,7 +52,7 @@ def _study(arguments: argparse.Namespace) -> None:
 def _sweep(arguments: argparse.Namespace) -> None:
     from ..study import run_sweep
 
-    with _bars() as progress:
+    with bar() as progress:
         table = run_sweep(
             arguments.file, arguments.out, jobs=arguments.jobs, scheduler=arguments.scheduler, progress=progress
         )
@@ -63,7 +60,7 @@ def _sweep(arguments: argparse.Namespace) -> None:
 
 
 def _verify(arguments: argparse.Namespace) -> None:
-    from ..study.verification import opened_before, verify
+    from ..study.results import opened_before, verify
 
     root = arguments.folder
     for name, digest in verify(root).items():
@@ -81,24 +78,3 @@ def _summarise(path: Path, table: "pd.DataFrame") -> None:
     if "reason" in table:
         reasons = table.reason.dropna()
         print(f"{len(reasons)} networks have a remark in the column `reason`. The first: {reasons.iloc[0]}")
-
-
-@contextmanager
-def _bars() -> Iterator["Progress"]:
-    """A progress callback that shows one bar for each stage."""
-    from tqdm import tqdm
-
-    bars: dict[str, tqdm] = {}
-
-    def progress(stage: str, done: int, total: int) -> None:
-        if stage not in bars:
-            bars[stage] = tqdm(desc=stage, initial=done, total=total, unit=" networks")
-        bars[stage].update(done - bars[stage].n)
-        if done == total:
-            bars[stage].close()
-
-    try:
-        yield progress
-    finally:
-        for bar in bars.values():
-            bar.close()

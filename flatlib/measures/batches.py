@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from ..checks import as_count, as_numbers, same_length
+from .._support.checks import as_count, as_numbers, same_length
 from .loaders import BATCH_ROWS, LABELS, check_complete, is_loader, steadied
 
 BATCH_VALUES = 2**25  # about the most values that the forward pass of a default batch makes

@@ -1,10 +1,11 @@
-"""The measures that need no derivative of the network: its loss, its relative flatness and its size."""
+"""The measures that need no derivative of the network: loss, relative flatness, size, and agreement with others."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Unpack
 
+import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
@@ -163,3 +164,21 @@ def parameter_norm(model: nn.Module, *, parameters: Selection = None) -> float:
     """
     weights = weights_of(model, parameters).values()
     return math.hypot(*(float(weight.detach().cpu().double().norm()) for weight in weights))
+
+
+def agreement_of(predictions: ArrayLike) -> list[float]:
+    """For each row of predicted classes, how often the other rows share its prediction (after Jiang et al. 2022).
+
+    A row of -1 stands for a model with no predictions. It gets NaN, as does a model that has no others.
+
+    >>> agreement_of([[0, 1], [0, 0], [-1, -1], [0, 1]])
+    [0.75, 0.5, nan, 0.75]
+    """
+    predictions = np.asarray(predictions)
+    alive = predictions[:, 0] >= 0
+    found = np.full(len(predictions), np.nan)
+    if alive.sum() > 1:
+        cells = predictions[alive].astype(np.int64) * predictions.shape[1] + np.arange(predictions.shape[1])
+        _, places, votes = np.unique(cells, return_inverse=True, return_counts=True)
+        found[alive] = (votes[places].reshape(cells.shape) - 1).mean(1) / (alive.sum() - 1)
+    return found.tolist()

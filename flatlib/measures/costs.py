@@ -5,7 +5,7 @@ import warnings
 
 import torch
 
-from ..checks import as_count
+from .._support.checks import as_count
 from .forward import Forward
 
 PRODUCTS, STEPS, DRAWS = 100, 20, 10

@@ -11,11 +11,11 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from ..checks import Progress
+from .._support.checks import Progress
 from .batches import Inputs, as_rows
 from .costs import PRODUCTS, as_budget, passes
 from .derivatives import Hessian, differentiable, differentiating
-from .directions import signs
+from .forward import signs
 from .lanczos import largest
 from .mlp import exact_trace, is_chain
 from .outputs import UnsupportedModel

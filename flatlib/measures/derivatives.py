@@ -12,10 +12,9 @@ from torch import Tensor, nn
 from torch.autograd.function import BackwardCFunction
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from ..checks import Floats, Progress
+from .._support.checks import Floats, Progress
 from .batches import Batch, Inputs
-from .directions import Direction, signs
-from .forward import CURE, flat, gradient
+from .forward import CURE, Direction, flat, gradient, signs
 from .lanczos import dot
 from .objective import Vectors
 from .outputs import FAILURES, UnsupportedModel, finite, history, named_parts, sources
@@ -26,6 +25,7 @@ __all__ = ["Hessian", "differentiable", "differentiating", "flat", "gradient"]
 NUDGE = 1e-3  # of each tensor's size. It moves the check off kinks, where a network with zero biases can sit
 STEPS = (1e-9, 1e-8, 1e-10, 1e-10)  # a sound model may cross a kink at one step, and an unsound one fails at all
 TOLERANCE = 1e-4
+Local = Callable[[object], Tensor] | None  # a loss, as a function of one batch's output
 
 
 @contextmanager
@@ -51,8 +51,8 @@ def differentiating(
 def differentiable(run: Run, order: int) -> Iterator[None]:
     """Check derivatives on all the rows, in float64.
 
-    A second derivative in float64 costs ten in float32. So a run in float32 has it checked on two rows, unless some
-    value leaves autograd's graph: only then can one operation's be true for some rows and false for others.
+    A second derivative in float64 costs ten in float32. So a run in float32 has each kind of operation's checked on
+    the first rows that use it, and on every row only if some value leaves autograd's graph.
     """
     objective, quick = run.objective, run.dtype != torch.float64
     for weight in run.chosen.values():
@@ -61,11 +61,13 @@ def differentiable(run: Run, order: int) -> Iterator[None]:
     with sdpa_kernel(SDPBackend.MATH):  # the other attention kernels have no second derivative
         with run.aside():
             Direction(run.chosen.values(), rng).move(NUDGE)
+            trusted: set[str] | None = set() if quick else None
             if quick:
-                _check_few(run, order, rng)
+                _check_few(run, order, rng, trusted)
             for batch, loss in objective.locals():
-                for part in batch.split(-(-len(batch) // 2)) if quick and run.usual else [batch]:  # to save memory
-                    _check(run, _probe(run, part, None if run.usual else loss, rng), order, rng, quick)
+                half = max(3, -(-len(batch) // 2))  # which saves memory, and leaves no row alone
+                for part in batch.split(half) if quick and run.usual else [batch]:
+                    _check(run, part, None if run.usual else loss, order, rng, trusted)
         yield
 
 
@@ -116,9 +118,9 @@ class Hessian:
         return self.times(lambda: identity, self.size)
 
 
-def _check_few(run: Run, order: int, rng: np.random.Generator) -> None:
+def _check_few(run: Run, order: int, rng: np.random.Generator, trusted: set[str] | None) -> None:
     try:
-        _check(run, _probe(run, run.rows.sample(2), None, rng), order, rng, quick=False)
+        _check(run, run.rows.sample(2), None, order, rng, trusted)
     except UnsupportedModel:
         raise
     except FAILURES as error:
@@ -128,12 +130,14 @@ def _check_few(run: Run, order: int, rng: np.random.Generator) -> None:
         ) from error
 
 
-def _check(run: Run, probe: Callable[[], Tensor], order: int, rng: np.random.Generator, quick: bool) -> None:
+def _check(run: Run, batch: Batch, loss: Local, order: int, rng: np.random.Generator, trusted: set[str] | None) -> None:
     """Refuse a model if, at every step, autograd disagrees with the differences of its values or its gradients."""
+    probe = _probe(run, batch, loss, rng)
     faults = []
     for step in STEPS:
         value = probe()
-        twice = order == 2 and (run.operations.cut or not quick)
+        kinds = {type(node).__name__ for node in history(value)}
+        twice = order == 2 and (trusted is None or run.operations.cut or not kinds <= trusted)
         direction = Direction(run.chosen.values(), rng)
         custom = sorted({type(node).__name__ for node in history(value) if isinstance(node, BackwardCFunction)})
         reached = sources(value)
@@ -150,9 +154,11 @@ def _check(run: Run, probe: Callable[[], Tensor], order: int, rng: np.random.Gen
             allowed = TOLERANCE * bend.norm() + rounding * (slope.norm() + 0.1)
             fault = "second derivative" if error.norm() > allowed else ""
         if not fault:
+            if trusted is not None:
+                trusted |= kinds
             return
         faults.append(fault)
-    causes = ""
+    causes = "Try batches of two rows or more, since PyTorch gets some layers wrong on one. " * (len(batch) == 1)
     if cut_off := [name for name, weight in run.chosen.items() if weight not in reached]:
         causes += f"No gradient reaches {', '.join(cut_off[:4])}{' and others' if len(cut_off) > 4 else ''}. "
     if custom:
@@ -161,9 +167,7 @@ def _check(run: Run, probe: Callable[[], Tensor], order: int, rng: np.random.Gen
     raise UnsupportedModel(f"autograd does not give the true {min(faults)} of the {what}. {causes}{CURE}")
 
 
-def _probe(
-    run: Run, batch: Batch, loss: Callable[[object], Tensor] | None, rng: np.random.Generator
-) -> Callable[[], Tensor]:
+def _probe(run: Run, batch: Batch, loss: Local, rng: np.random.Generator) -> Callable[[], Tensor]:
     """A number to differentiate that rounding cannot drown: any loss, and the scores' distance from a random point."""
     points: list[tuple[Tensor, float]] = []
 

@@ -8,7 +8,7 @@ from typing import TypeVar, Unpack
 import torch
 from torch import Tensor, nn
 
-from ..checks import Floats
+from .._support.checks import Floats
 from .batches import Batch, Inputs
 from .outputs import UnsupportedModel, agree, as_logits, finite, named_parts
 from .running import Options, Run, running

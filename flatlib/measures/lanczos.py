@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..checks import Floats
+from .._support.checks import Floats
 from .outputs import UnsupportedModel
 
 MOST_STEPS = 500

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from ..checks import Floats, Progress, as_count, as_floats
+from .._support.checks import Floats, Progress, as_count, as_floats
 from .batches import Inputs
 from .forward import flat
 from .loans import weights_of
@@ -41,17 +41,17 @@ class Landscape:
 
     def plot(self, title: str = "") -> "Figure":
         """A curve for a line, or contours for a plane. A dot marks each model."""
-        from .. import plots
+        from .._support import style
 
         along = "Share of the way to the second model" if self.between else "Step along a random direction"
         order = np.argsort(self.distances)
         models = [0, 1] if self.between else [0]
         steps = self.distances[order]
         models = [place for place in models if steps[0] <= place <= steps[-1]]
-        with plots.styled(title, along, "Loss" if self.losses.ndim == 1 else "Step along another") as axes:
+        with style.styled(title, along, "Loss" if self.losses.ndim == 1 else "Step along another") as axes:
             if self.losses.ndim == 1:
-                axes.plot(steps, self.losses[order], color=plots.ORANGE)
-                axes.plot(models, np.interp(models, steps, self.losses[order]), "o", color=plots.INK)
+                axes.plot(steps, self.losses[order], color=style.ORANGE)
+                axes.plot(models, np.interp(models, steps, self.losses[order]), "o", color=style.INK)
             else:
                 heights = np.ma.masked_invalid(self.losses[order][:, order].T)
                 spread = np.geomspace if heights.min() > 0 else np.linspace  # losses span orders of magnitude

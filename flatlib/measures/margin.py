@@ -10,7 +10,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from ..checks import as_positive
+from .._support.checks import as_positive
 from .batches import Inputs
 from .following import DROPOUTS, RESHAPES, Call, follow
 from .lanczos import largest

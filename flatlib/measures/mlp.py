@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor, nn
 
-from ..checks import as_positive
+from .._support.checks import as_positive
 from .batches import Batch, Rows
 from .following import DROPOUTS, RESHAPES, Call, follow
 from .loans import weights_of

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.autograd.graph import Node
 from torch.utils._pytree import TreeSpec, tree_flatten
 
-from ..checks import as_indices
+from .._support.checks import as_indices
 
 FAILURES = (RuntimeError, TypeError, ValueError, LookupError, AttributeError, AssertionError)  # of the caller's code
 

@@ -13,10 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..checks import Floats
+from .._support.checks import Floats
 from .batches import Batch
-from .directions import Direction
-from .forward import Forward
+from .forward import Direction, Forward
 from .outputs import FAILURES, UnsupportedModel
 
 ROOM = 2  # the most copies of A
@@ -35,7 +34,7 @@ def weigh(run: Forward) -> list[float]:
                 break
     n_rows = sum(map(len, run.rows))
     raise UnsupportedModel(
-        "the loss is neither a weighted mean nor a sum, so it cannot be put together from batches. Give it as loss=, "
+        f"the loss cannot be put together from batches, as a weighted mean or a sum can ({failure}). Give it as loss=, "
         f"a function of outputs that all have rows, or pass arrays or a DataLoader with batch_size={n_rows}"
     ) from failure
 

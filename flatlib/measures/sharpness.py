@@ -9,7 +9,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from ..checks import Progress, as_positive
+from .._support.checks import Progress, as_positive
 from .batches import Inputs, Rows, as_rows
 from .costs import DRAWS, STEPS, as_budget, passes
 from .curvature import FEWEST_DRAWS, Estimate

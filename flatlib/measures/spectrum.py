@@ -10,12 +10,12 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from ..checks import Floats, Progress, as_count
+from .._support.checks import Floats, Progress, as_count
 from .batches import Inputs
 from .costs import PRODUCT, as_budget
 from .curvature import USUAL_PRODUCTS
 from .derivatives import Hessian, differentiating
-from .directions import signs
+from .forward import signs
 from .lanczos import MOST_STEPS, Operator, lanczos, largest
 from .loans import weights_of
 from .running import Options
@@ -55,13 +55,13 @@ class Spectrum:
 
     def plot(self, title: str = "") -> "Figure":
         """The density on a logarithmic scale, with a mark at each of the largest eigenvalues."""
-        from .. import plots
+        from .._support import style
 
-        with plots.styled(title, "Eigenvalue of the Hessian", "Density", yscale="log") as axes:
+        with style.styled(title, "Eigenvalue of the Hessian", "Density", yscale="log") as axes:
             floor = self.density.max() / self.size / 100  # well below the bump of a single eigenvalue
-            axes.fill_between(self.grid, self.density.clip(floor), floor, color=plots.ORANGE, alpha=0.6, linewidth=0)
+            axes.fill_between(self.grid, self.density.clip(floor), floor, color=style.ORANGE, alpha=0.6, linewidth=0)
             marks = np.full(len(self.eigenvalues), floor * 1000).clip(max=self.density.max())
-            axes.plot(self.eigenvalues, marks, "v", color=plots.INK, label=f"The largest {len(marks)}")
+            axes.plot(self.eigenvalues, marks, "v", color=style.INK, label=f"The largest {len(marks)}")
             axes.set_ylim(bottom=floor)
             axes.legend(loc="upper right", frameon=True, framealpha=0.5)
             return cast("Figure", axes.figure)

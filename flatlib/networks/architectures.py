@@ -7,7 +7,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from ..checks import Numbers, channels_last
+from .._support.checks import Numbers, channels_last
 
 Shape = tuple[int, ...]
 Stem = tuple[list[nn.Module], int]  # the layers, and the length of the vector that they give

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from ..checks import as_count, as_floats, as_indices, as_numbers, same_length
+from .._support.checks import as_count, as_floats, as_indices, as_numbers, same_length
 from . import batched, loop
 from .architectures import MOST_PARAMETERS, draw
 from .settings import Training

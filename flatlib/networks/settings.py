@@ -8,7 +8,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from ..checks import as_choice, as_count, as_positive
+from .._support.checks import as_choice, as_count, as_positive
 from .architectures import ARCHITECTURES, check_size
 
 NO_ERRORS = "no-errors"

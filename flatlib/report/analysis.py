@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from .. import stats
-from ..checks import as_count
-from ..progress import bar as progress_bar
+from .._support.checks import as_count
+from .._support.progress import bar, stage
 from . import notes
 from .columns import find_columns, select
 from .methods import Tests
 from .result import LEVEL, Report
 
-_BAR_DELAY = 2  # seconds
 _FIELDS = ("rho", "p", "low", "high", "n", "at_floor", "degenerate", "reason")
 
 
@@ -65,7 +64,7 @@ def report_table(
     permutations, resamples : int
         Numbers of draws for each p-value and for each bootstrap interval.
     progress : bool
-        Whether a report that takes more than two seconds shows a bar.
+        Whether a report that takes more than three seconds shows a bar.
     pooled : bool
         Whether to pool the runs, whatever their settings, when there is no ``by``.
 
@@ -87,8 +86,8 @@ def report_table(
     table[negate] = -table[negate]
     find_columns(against or (), table, "against")  # a misspelling shows before the long part
 
-    with progress_bar("Correlations", table.shape[1], shown=progress, delay=_BAR_DELAY) as bar:
-        tests = method.run(bar.update)
+    with bar(shown=progress, patient=True) as show:
+        tests = method.run(stage(show, "Correlations", 0, 1))
     measures = _frame({name: {key: getattr(test, key) for key in _FIELDS} for name, test in tests.items()})
     defined = measures.index[measures["p"].notna()]
     measures.insert(2, "q", pd.Series(stats.holm(measures.loc[defined, "p"]), defined))

@@ -9,7 +9,7 @@ from difflib import get_close_matches
 import numpy as np
 import pandas as pd
 
-from ..checks import Floats, Ints
+from .._support.checks import Floats, Ints
 from ..stats import FEWEST_ROWS
 from .notes import FEW_ROWS, listed, merged
 from .settings import group, refuse_pooling, words_of

@@ -1,7 +1,6 @@
 """Test a table's measures, and compare them in pairs. Each uses the rows that it has."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .. import stats
-from ..checks import Ints
+from .._support.checks import Ints, Tick
 from ..stats import FEWEST_ROWS, Difference, RankTest
 from .columns import Runs
 from .within import Within, unusable
@@ -35,7 +34,7 @@ class Tests:
         if self.runs.by or len(self.runs.y) * len(self.sharing) > BOOTSTRAP_ROWS:
             self.resamples = 0
 
-    def run(self, progress: Callable[[int], object]) -> dict[str, RankTest]:
+    def run(self, progress: Tick) -> dict[str, RankTest]:
         for names in self.sharing.values():
             rows = self.runs.measures[names].dropna()
             if self.resamples and len(rows) >= FEWEST_ROWS:
@@ -43,7 +42,7 @@ class Tests:
                 self.found |= zip(names, test(rows, self.runs.y[rows.index], resamples=self.resamples), strict=True)
             for name in names:
                 self.found[name] = self.found.get(name) or self._test(name)
-                progress(1)
+                progress(len(self.found), self.runs.measures.shape[1])
         return {name: self.found[name] for name in self.runs.measures}
 
     def gap(self, pair: list[str], confidence: float, signed: bool) -> tuple[Difference, int]:

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from .. import plots, stats
+from .. import stats
+from .._support import style
 from .notes import merged
 
 LEVEL = 0.05
@@ -73,16 +74,16 @@ class Report:
         groups = self.groups[self.groups["measure"].isin(rows.index)] if self.by else self.groups
         names = [self._label(name) + (" (undefined)" if np.isnan(rho) else "") for name, rho in rows["rho"].items()]
         size = (4 + 0.08 * max(map(len, names)), 1 + 0.28 * len(names) + 0.5 * bool(self.by))
-        with mpl.rc_context(plots.STYLE):
-            axes = plots.panel(x="Spearman correlation, with 95% interval", size=size, xlim=(-1.05, 1.05))
+        with mpl.rc_context(style.STYLE):
+            axes = style.panel(x="Spearman correlation, with 95% interval", size=size, xlim=(-1.05, 1.05))
             axes.set_xticks([-1, -0.5, 0, 0.5, 1])
             axes.set_title(f"Outcome: {_shown(self.outcome)}", parse_math=False)
-            colours = [plots.COLOURS.get(name, plots.BLUE) for name in rows.index]
-            plots.forest(axes, names, rows["rho"], rows["low"], rows["high"], colours)
+            colours = [style.COLOURS.get(name, style.BLUE) for name in rows.index]
+            style.forest(axes, names, rows["rho"], rows["low"], rows["high"], colours)
             if self.by:
                 above = rows.index.get_indexer(groups["measure"]) - 0.28
-                axes.scatter(groups["rho"], above, 10, plots.GREY, alpha=0.7, linewidths=0, label="Each group")
-                axes.scatter(rows["pooled"], range(len(rows)), 24, plots.INK, marker="x", linewidths=1, label="Pooled")
+                axes.scatter(groups["rho"], above, 10, style.GREY, alpha=0.7, linewidths=0, label="Each group")
+                axes.scatter(rows["pooled"], range(len(rows)), 24, style.INK, marker="x", linewidths=1, label="Pooled")
                 axes.set_title(f"{axes.get_title('left')}\nWithin: {self._grouping()}", parse_math=False)
                 axes.set_xlabel("Mean Spearman correlation, with 95% interval")
                 axes.figure.legend(loc="outside lower right", ncols=2)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import chi2
 
-from ..checks import Floats, Ints
+from .._support.checks import Floats, Ints
 from ..stats import FEWEST_ROWS
 from .notes import listed
 

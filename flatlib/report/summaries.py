@@ -12,7 +12,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from ..checks import Floats
+from .._support.checks import Floats
 from .notes import listed
 
 CLOSING = 16  # the outermost rows, which may hold any statistic. Further in, an unnamed one is a sum or a mean

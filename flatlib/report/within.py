@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata, t
 
-from ..checks import Floats, Ints
+from .._support.checks import Floats, Ints
 from ..stats import FEWEST_ROWS, Difference
 
 _HELD = 2**23  # shuffled values in memory at a time

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from torch import nn
 
 from . import storage
-from .layout import Made, Row, Seal
 from .protocol import Protocol
+from .storage import Made, Row, Seal
 
 PART_SIZE = 20  # networks trained together. It is fixed, so that results do not depend on the number of workers
 

@@ -1,24 +1,72 @@
-"""Everything that decides a cohort's results."""
+"""Everything that decides a cohort's results, down to the hash of a user's own dataset."""
 
+import os
 from dataclasses import KW_ONLY, dataclass, fields
 from difflib import get_close_matches
-from typing import TYPE_CHECKING
+from pathlib import Path
+
+from torch import nn
 
 from .. import data
+from .._support.checks import as_count, as_positive
 from ..bank import Bank, sample_bank
 from ..bank.paths import MOST_PATHS
 from ..catalogue import choose
-from ..checks import as_count, as_positive
+from ..data.own_data import Facts, OwnFile
 from ..networks import MOST_INPUTS, MOST_SEEDS, Training, build
-from .datasets import facts, locate, name_dataset
-from .layout import Settings
-
-if TYPE_CHECKING:
-    from torch import nn
+from .storage import Settings
 
 FEATURES = "features"  # the layer that the head reads
 LISTS = ("widths", "orders", "measures", "more_layers")  # the settings of which one value is a list
 LAST_FIRST_SEED = 10**9  # PyTorch uses 32 bits of a seed
+
+
+def own_file(name: str, path: Path, facts: Facts) -> OwnFile:
+    file = OwnFile(name)
+    file.path = os.path.abspath(path)
+    file.facts = facts
+    return file
+
+
+def name_dataset(dataset: str | os.PathLike[str], beside: Path = Path()) -> str:
+    """A shipped dataset's name, or the :class:`OwnFile` at a path that is relative to ``beside``."""
+    if isinstance(dataset, OwnFile):
+        return dataset
+    if not isinstance(dataset, str | os.PathLike) or Path(dataset).suffix.lower() != ".npz":
+        return data.source(dataset).name
+    path = beside / os.path.expanduser(dataset)
+    name = Path(dataset).as_posix()
+    if name.startswith(tuple("=+-@")):
+        name = f"./{name}"  # so that a spreadsheet does not take it for a formula
+    return own_file(name, path, _facts(data.source(str(path))))
+
+
+def facts(dataset: str) -> Facts:
+    """A dataset's hash and sizes. A user's file need not be there now."""
+    return dataset.facts if isinstance(dataset, OwnFile) else _facts(data.source(dataset))
+
+
+def locate(dataset: str) -> str:
+    """The dataset, once a user's file is known to be as it was when the study began."""
+    if not isinstance(dataset, OwnFile):
+        return dataset
+    if not os.path.exists(dataset.path):
+        raise ValueError(f"{dataset.path} is missing: put it back, or rerun the command to record where it is now")
+    if data.source(dataset).sha256 != dataset.facts["sha256"]:
+        raise ValueError(f"{dataset.path} has changed since these networks were begun: put the first version back")
+    return dataset
+
+
+def _facts(source: data.Source) -> Facts:
+    found = Facts(
+        sha256=source.sha256,
+        n_classes=source.n_classes,
+        training_rows=source.training_rows,
+        input_shape=list(source.input_shape),
+    )
+    if source.scaling != "none":
+        found["scaling"] = source.scaling
+    return found
 
 
 @dataclass(frozen=True)
@@ -103,7 +151,7 @@ class Protocol(Training):
         """The bank that all its networks share."""
         return sample_bank(self._n_probes, self.n_classes, n_paths=self.paths, orders=self.orders, seed=self.bank_seed)
 
-    def network(self) -> "nn.Sequential":
+    def network(self) -> nn.Sequential:
         """An untrained network of its architecture."""
         return build(self, tuple(facts(self.dataset)["input_shape"]), self.n_classes)
 

@@ -6,14 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from .. import data
-from ..checks import Ints
-from ..measures.agreement import agreement_of
+from .._support.checks import Ints
+from ..measures.comparators import agreement_of
 from . import storage
 from .batches import planned_parts, read_batch
-from .datasets import OwnFile, locate
-from .layout import Row, Seal, Settings, add_reason
-from .protocol import Protocol
-from .storage import CURE, digest
+from .protocol import OwnFile, Protocol, locate
+from .storage import CURE, Row, Seal, Settings, add_reason, digest
 
 EARLIER = "opened-before"  # a file for each seal that a later one replaced
 

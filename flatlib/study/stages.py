@@ -7,16 +7,12 @@ from pathlib import Path
 
 from . import manifest, storage
 from .batches import parts, planned_parts, sealed_parts, unpack
-from .cluster import cluster_pool
-from .datasets import OwnFile
-from .definitions import Definitions
-from .executors import Pool, local_pool
-from .layout import Row
-from .protocol import Protocol, restore_protocol
+from .protocol import OwnFile, Protocol, restore_protocol
+from .results import check_cohort, is_sealed, is_tested, set_table_aside
 from .seal import check_seal, open_holdout, open_test, seal_cohort
-from .sweep_table import set_table_aside
+from .storage import Row
 from .tasks import evaluate_part, train_part
-from .verification import check_cohort, is_sealed, is_tested
+from .workers import Pool, cluster_pool, local_pool
 
 Progress = Callable[[str, int, int], None]
 
@@ -40,7 +36,7 @@ def complete(
             unfinished[folder] = protocol
         else:
             check_cohort(folder)
-    definitions = Definitions()
+    definitions = manifest.Definitions()
     if unsealed:
         definitions.check_folder(root, stored | cohorts)
     # A cohort keeps its listed size until its new networks are trained, so that a stopped run leaves it finished.
@@ -67,7 +63,7 @@ def complete(
         follow("testing", _test(unfinished, pool))
 
 
-def _train(cohorts: dict[Path, Protocol], pool: Pool, definitions: Definitions) -> Iterator[int]:
+def _train(cohorts: dict[Path, Protocol], pool: Pool, definitions: manifest.Definitions) -> Iterator[int]:
     """Train the missing batches, yielding the number of networks left."""
     missing = {
         folder / name: (protocol, seeds)

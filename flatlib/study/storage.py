@@ -1,21 +1,52 @@
-"""Files that appear whole or not at all, and their hashes."""
+"""What a folder stores: files that appear whole or not at all, their hashes, and the versions that made them."""
 
 import csv
 import hashlib
 import io
 import json
 import os
+import platform
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import __version__, data
+from .._support import code
+
 FORMAT = 3  # the one that is written. Every earlier one is read
 CURE = "Restore it from a copy, or move it away and rerun the command to make it again"
 KEPT = "Finished work is kept; rerun to go on"
+LIBRARIES = ("torch", "numpy", "scipy", "numba", "highspy")
+
+Row = dict[str, Any]  # one network's cells, whose columns depend on the protocol
+Settings = dict[str, Any]  # a protocol's fields, as typed or as stored
+
+
+class Made(TypedDict, total=False):
+    """The versions that made a batch, and the canary's row under them. It is empty in format 1."""
+
+    made_by: dict[str, str]
+    definitions: Row
+
+
+class Seal(TypedDict):
+    """``seal.json``: the selected seed, each file's hash, and a digest of both."""
+
+    selected: int | None
+    files: dict[str, str]
+    digest: str
+
+
+def add_reason(row: Row, column: str, words: str) -> None:
+    """Say in a row why one of its cells is blank, or means less than it seems to."""
+    reason = f"{column}: {' '.join(words.split())}"
+    row["reason"] = f"{row['reason']}; {reason}" if "reason" in row else reason
 
 
 def digest(content: bytes) -> str:
@@ -90,3 +121,16 @@ def read_csv(path: Path) -> list[dict[str, str]]:
 def read_npz(path: Path, *names: str) -> list[NDArray[np.integer]]:
     with np.load(path, allow_pickle=False) as arrays:
         return [arrays[name] for name in names]
+
+
+@cache
+def code_digest() -> str:
+    """A hash of the code and the shipped arrays that make a cohort. No change of wording alters it."""
+    arrays = [(data.FOLDER / kind / "SHA256SUMS").read_text().split() for kind in ("images", "vectors")]
+    return digest(f"{code.behaviour(code.reached('import flatlib.study.stages'), wording=False)} {arrays}".encode())
+
+
+def made_by() -> dict[str, str]:
+    """The versions in this process. They key the cache of cohorts. A study only records them, for the reader."""
+    versions = {"flatlib": __version__} | {name: version(name) for name in LIBRARIES}
+    return versions | {"python": platform.python_version(), "code": code_digest()}

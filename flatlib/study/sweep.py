@@ -9,13 +9,12 @@ from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from ..floats import read_exactly
-from .datasets import name_dataset
-from .limits import MOST_CELLS, check_limit, check_run, count_jobs
+from .._support.floats import read_exactly
 from .manifest import claim
-from .protocol import LISTS, Protocol, read_protocol
+from .protocol import LISTS, Protocol, name_dataset, read_protocol
+from .results import SWEEP_TABLE, write_sweep_table
+from .run import MOST_CELLS, check_limit, check_run, count_jobs
 from .stages import Progress, complete
-from .sweep_table import SWEEP_TABLE, write_sweep_table
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import SupportsFloat
 
 import numpy as np
@@ -12,23 +13,23 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from .. import data
-from ..bank import Bank, BankScore, Verdict
-from ..bank.scoring import diagnose
+from .._support.checks import Ints
+from ..bank import Bank, Verdict, sample_bank
 from ..catalogue import PAPER_COMPARATORS, TABLE
-from ..checks import Floats, Ints
-from ..measures import head_features
-from ..measures.agreement import agreement_of
+from ..data import Split
+from ..measures.batches import Rows
+from ..measures.comparators import agreement_of
+from ..measures.scoring import Problem, Question, unlabelled
 from ..networks import Trained, train_cohort
-from . import canary
 from .batches import Batch, unpack
-from .layout import Made, Row, Seal, add_reason
-from .protocol import FEATURES, Protocol
-from .provenance import made_by
+from .protocol import FEATURES, Protocol, restore_protocol
 from .seal import open_test
+from .storage import Made, Row, Seal, add_reason, made_by
 
 COMPARATORS = {  # the measures that every study has, besides the score and the loss
     name: TABLE[name] for name in (*PAPER_COMPARATORS, "margin_min", "margin_median")
 }
+BANK_COLUMNS = ["joint_bank", *TABLE["joint_bank"].columns]
 TEST_ROWS = 1_000  # run through a network at once
 _TURN = threading.RLock()
 
@@ -47,7 +48,7 @@ def alone() -> Iterator[None]:
             torch.set_num_threads(threads)
 
 
-def train_part(protocol: Protocol, split: data.Split, seeds: range) -> bytes:
+def train_part(protocol: Protocol, split: Split, seeds: range) -> bytes:
     """Train and measure some of a cohort's networks, and return them as the content of an ``.npz`` file."""
     with alone():
         bank = protocol.bank()
@@ -61,8 +62,8 @@ def train_part(protocol: Protocol, split: data.Split, seeds: range) -> bytes:
 
 def definitions(protocol: Protocol) -> Row:
     """The row that this process gives the canary, when it trains and measures as for this protocol."""
-    small = canary.miniature(protocol)
-    split, bank = canary.problem()
+    small = miniature(protocol)
+    split, bank = canary()
     with alone():
         (trained,) = train_cohort(split.child_inputs, split.child_labels, [0], small, n_classes=bank.n_classes)
         row, _, predictions = measure(trained, small, split, bank)
@@ -85,65 +86,48 @@ def _accuracy(model: torch.nn.Module, inputs: data.Pixels, labels: Ints) -> floa
     return float(np.mean(predictions.numpy() == labels))
 
 
-def measure(
-    trained: Trained, protocol: Protocol, split: data.Split, bank: Bank
-) -> tuple[Row, NDArray[np.integer], Ints]:
+def measure(trained: Trained, protocol: Protocol, split: Split, bank: Bank) -> tuple[Row, NDArray[np.integer], Ints]:
     """One network's row, verdicts, and predictions on the anchors and probes. A diverged one has blanks and -1."""
     row: Row = {key: getattr(trained, key) for key in ("seed", "epochs", "fitted", "diverged")}
     scores = ["train_loss", "feature_rank", "dead_features", "joint_bank", "joint_bank_upper", "unresolved"]
     survival = [f"survival_{order}" for order in bank.orders]
     row |= dict.fromkeys([*scores, *survival, *COMPARATORS, "probe_confidence"])
     further = {name: TABLE[name] for name in protocol.measures if name not in (*row, "agreement")}
-    row |= dict.fromkeys([*further, *(column for layer in protocol.more_layers for column in _layer_columns(layer))])
-    inputs = np.concatenate([split.child_inputs, split.anchor_inputs, split.probe_inputs])
-    n_child = len(split.child_inputs)
-    n_base = n_child + len(split.anchor_inputs)
+    layers = {layer: [f"{column}_at_{layer}" for column in BANK_COLUMNS] for layer in protocol.more_layers}
+    row |= dict.fromkeys(chain(further, *layers.values()))
     verdicts = np.full((len(bank.probes), len(survival)), Verdict.UNRESOLVED, np.int8)
-    predictions = np.full(len(inputs) - n_child, -1)
+    predictions = np.full(len(split.anchor_inputs) + len(split.probe_inputs), -1)
     if trained.diverged:
         return row, verdicts, predictions
-
-    model = trained.model
     row["train_loss"] = trained.train_loss
+    child = Rows(split.child_inputs, split.child_labels, None)
+    sets = [child, *unlabelled(split.anchor_inputs, split.probe_inputs).values()]
 
-    def score_at(layer: str, column: str) -> tuple[Floats, BankScore]:
-        features = head_input if layer == FEATURES else head_features(model, inputs, layer=layer)
-        base_labels = np.concatenate([split.child_labels, predictions[: n_base - n_child]])
-        score, _ = diagnose(features[:n_base], base_labels, features[n_base:], bank)
+    def read(layer: str) -> Problem:
+        return Question(sets, bank, None if layer == FEATURES else layer).read(trained.model)
+
+    def judge(problem: Problem, columns: list[str]) -> NDArray[np.int8]:
+        score, _ = problem.judge()
+        row.update(zip(columns, (score.lower, score.upper, score.feature_rank), strict=True))
         if score.reason:
-            add_reason(row, column, score.reason)
-        return features, score
+            add_reason(row, columns[0], score.reason)
+        return score.verdicts
 
     with _or_blank(row, "joint_bank"):
-        head_input = head_features(model, inputs)
-        weight, bias = (parameter.detach().double() for parameter in model[-1].parameters())
-        logits = torch.from_numpy(head_input) @ weight.T + bias
-        predictions = logits[n_child:].argmax(1).numpy()
-        row["probe_confidence"] = float(logits[n_base:].softmax(1).amax(1).mean())
-        features, score = score_at(protocol.layer, "joint_bank")
-        verdicts = score.verdicts
-        row.update(
-            zip(survival, (verdicts == Verdict.FEASIBLE).mean(0).tolist(), strict=True),
-            feature_rank=int(score.feature_rank),
-            dead_features=int((~features.any(0)).sum()),
-            joint_bank=float(score.lower),
-            joint_bank_upper=float(score.upper),
-            unresolved=int((verdicts == Verdict.UNRESOLVED).sum()),
-        )
-    more_layers = protocol.more_layers if predictions[0] >= 0 else ()  # a score needs the anchors' predictions
-    for layer in more_layers:
-        columns = _layer_columns(layer)
+        problem = read(protocol.layer)
+        predictions = problem.logits[len(split.child_inputs) :].argmax(1).numpy()
+        row["probe_confidence"] = float(problem.logits[len(problem.labels) :].softmax(1).amax(1).mean())
+        verdicts = judge(problem, BANK_COLUMNS)
+        row |= zip(survival, (verdicts == Verdict.FEASIBLE).mean(0).tolist(), strict=True)
+        row["dead_features"] = int((~problem.features.any(0)).sum())
+        row["unresolved"] = int((verdicts == Verdict.UNRESOLVED).sum())
+    for layer, columns in layers.items():
         with _or_blank(row, columns[0]):
-            _, score = score_at(layer, columns[0])
-            row.update(zip(columns, (float(score.lower), float(score.upper), int(score.feature_rank)), strict=True))
+            judge(read(layer), columns)
     for name, function in (COMPARATORS | further).items():
         with _or_blank(row, name):
-            row |= _cells(name, function(model, split.child_inputs, split.child_labels))
+            row |= _cells(name, function(trained.model, split.child_inputs, split.child_labels))
     return row, verdicts, predictions
-
-
-def _layer_columns(layer: str) -> list[str]:
-    return [f"{column}_at_{layer}" for column in ("joint_bank", "joint_bank_upper", "feature_rank")]
 
 
 def _cells(name: str, result: SupportsFloat) -> dict[str, float]:
@@ -162,3 +146,29 @@ def _or_blank(row: Row, name: str) -> Iterator[None]:
         yield
     except (ValueError, RuntimeError, ArithmeticError) as error:
         add_reason(row, name, str(error))
+
+
+def miniature(protocol: Protocol) -> Protocol:
+    """A protocol that runs the same code as this one, for too few steps for rounding to grow."""
+    settings = {key: getattr(protocol, key) for key in ("architecture", "optimiser", "measures")}
+    for key, value in (("momentum", 0.5), ("sam_radius", 0.05), ("weight_decay", 0.01)):
+        settings[key] = value if getattr(protocol, key) else 0.0
+    rate = 0.3 if protocol.optimiser == "sgd" else 0.02
+    return restore_protocol(
+        settings | {"widths": (8, 6), "learning_rate": rate, "batch_size": 16, "check_every": 2, "max_epochs": 12}
+    )
+
+
+def canary() -> tuple[Split, Bank]:
+    """A fixed problem whose results show how networks are trained and measured, whatever the source looks like.
+
+    Folders store these results, so a change to it would stop every one of them from resuming.
+    """
+    n_classes, n_child, n_anchors, n_probes, side = 3, 45, 32, 24, 6
+    rng = np.random.RandomState(0)  # unlike default_rng's, its numbers are the same in every NumPy
+    labels = np.arange(n_child + n_anchors + n_probes) % n_classes
+    noise = rng.standard_normal((len(labels), 1, side, side))
+    noise[:n_child] *= 0.3
+    inputs = (rng.standard_normal((n_classes, 1, side, side))[labels] + noise).astype(np.float32)
+    child, anchors, probes = np.split(inputs, [n_child, n_child + n_anchors])
+    return Split(child, labels[:n_child], anchors, probes), sample_bank(n_probes, n_classes, n_paths=16, orders=(1, 2))

@@ -6,7 +6,7 @@ import pandas as pd
 from ipywidgets import VBox
 
 from .. import page, plots, trials
-from ..catalogue import TABLE
+from ..catalogue import JUDGED, TABLE
 from .live import choice, live_figure, toggle
 
 _KEYS = ["condition", "dataset", "resample"]
@@ -21,9 +21,7 @@ def atlas_figure() -> VBox:
     data = {
         "cohorts": [_cohort(rows) for rows in cohorts.values()],
         "measures": [
-            {"name": plots.label(measure), "sign": TABLE[measure].sign, "family": family}
-            for family, measures in trials.FAMILIES.items()
-            for measure in measures
+            {"name": row.label, "sign": row.sign, "family": row.family} for row in map(TABLE.__getitem__, JUDGED)
         ],
         "tests": [
             {"card": card, "name": trial.name, "title": title, "story": trial.story, "groups": list(trial.groups)}
@@ -36,7 +34,7 @@ def atlas_figure() -> VBox:
     }
     controls = {
         "test": choice("What varies", titles),
-        "measure": choice("Measure", [plots.label(measure) for measure in trials.MEASURES]),
+        "measure": choice("Measure", [plots.label(measure) for measure in JUDGED]),
         "dataset": choice("Dataset", [plots.label(dataset) for dataset in plots.DATASETS]),
         "ranks": toggle("Show ranks"),
     }
@@ -56,14 +54,14 @@ def atlas_figure() -> VBox:
 
 def _cohort(rows: pd.DataFrame) -> dict[str, Any]:
     """One condition's networks on one resample. Each column is one string, which is shorter than a list."""
-    taken = rows[["test_accuracy", *trials.MEASURES, trials.LOGITS]].dropna(axis="columns")
+    taken = rows[["test_accuracy", *JUDGED, trials.LOGITS]].dropna(axis="columns")
     columns = {name: " ".join(map("{:.4g}".format, values)).replace(" 0.", " .") for name, values in taken.items()}
     return {"resample": rows["resample"].iloc[0], **columns}
 
 
 def _column(trial: trials.Trial, dataset: str, places: dict[Any, int]) -> dict[str, Any]:
     """Each measure's cell in one trial. A cell lists each group's cohorts, by their places."""
-    results = [trials.judge(trial, dataset, measure) for measure in trials.MEASURES]
+    results = [trials.judge(trial, dataset, measure) for measure in JUDGED]
     cells = [_cell(result, places) if result else None for result in results]
     return {"name": plots.label(trial.dataset or dataset), "cells": cells}
 

@@ -8,9 +8,9 @@ import numpy as np
 from ipywidgets import VBox
 
 from .. import data
+from .._support.checks import Floats, Ints
 from ..bank import Bank, SaturationWarning, Verdict, check_feasible, score_bank
-from ..checks import Floats, Ints
-from ..measures import head_features
+from ..measures.head import head_features
 from ..study import Cohort
 from .live import choice, live_figure, slider
 

@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear
 
 from .. import data, networks
-from ..checks import Floats
-from ..measures import hessian_trace, rescale
+from .._support.checks import Floats
+from ..measures.curvature import hessian_trace
+from ..measures.mlp import rescale
 from .live import live_figure, slider
 
 # The steps in beta are fine enough to land where the network is flatter than training left it.

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from .. import page, plots, toy
-from ..checks import Floats, as_positive
+from .._support.checks import Floats, as_positive
 from .live import Slider, live_figure, slider, toggle
 
 _SHIFT = hypot(*toy.SHIFT)

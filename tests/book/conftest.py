@@ -1,10 +1,10 @@
 """Fixtures for the tests that open built pages in Chromium. Every test in this folder is marked ``book``.
 
-``open_page(name, width=1280, height=900, theme="light", touch=False)``
-    A Playwright page showing that chapter or appendix page, with its maths and live figures drawn. The site is served
-    on loopback under a URL prefix. The test fails if the page logs an error or makes an outside request. A figure made
-    by ``live_figure("toy", ...)`` is ``page.locator(".flat-toy")``, and its controls are found by role and label:
-    ``page.get_by_role("slider", name="Noise").press("End")``; likewise "checkbox", "combobox" and "button".
+``open_page(name, width=1280, height=900, theme="light", touch=False, maths=False)``
+    A Playwright page showing that chapter or appendix page, with its live figures drawn, and its maths if asked.
+    The site is served on loopback under a URL prefix. The test fails if the page logs an error or makes an outside
+    request. A figure made by ``live_figure("toy", ...)`` is ``page.locator(".flat-toy")``, and its
+    controls are found by role and label, as in ``page.get_by_role("slider", name="Noise").press("End")``.
 
 ``run_js(figure, function, argument=None)``
     Load that figure's JavaScript module and return ``function(module, argument)``. It needs no built page:
@@ -24,15 +24,17 @@ Without Chromium or a built site these tests are skipped, unless ``CI`` is set: 
 """
 
 import os
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
 
 from flatlib.widgets.live import script
+from tests.book import editing
 from tools import browser as browsing
-from tools.chapters import ROOT, BookError, Chapter, code_cells, execute, failed_checks, recorded
+from tools.chapters import ROOT
 from tools.pages import every_page
 
 expect.set_options(timeout=30_000)  # other tests share the cores
@@ -48,7 +50,7 @@ def unavailable(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def browser():
     if not browsing.chromium_path():
         unavailable("Chromium was not found: put it on PATH, or set CHROMIUM to it")
@@ -64,12 +66,18 @@ def site_folder():
     return folder
 
 
-@pytest.fixture(scope="module")
-def site(site_folder):
+@pytest.fixture(scope="session")
+def serve():
+    """One server for each folder, so that the browser's cache of it stays warm."""
+    with ExitStack() as servers:
+        yield cache(lambda folder: servers.enter_context(browsing.served(folder)))
+
+
+@pytest.fixture
+def site(site_folder, serve):
     if not (site_folder / "_static" / "vendor").is_dir():
         unavailable("the site was built without npm, so its pages need the network")
-    with browsing.served(site_folder) as address:
-        yield address
+    return serve(site_folder)
 
 
 @pytest.fixture(params=every_page())
@@ -81,20 +89,25 @@ def file(request, site_folder):
     return path
 
 
-@pytest.fixture
-def open_page(browser, site, site_folder):
-    pages, problems = [], []
+@pytest.fixture(scope="session")
+def tabs(browser):
+    """A tab with a mouse and one with a touch screen. A page loads twice as fast in a tab that has been used."""
+    return cache(lambda touch: browsing.Tab(browser, touch=touch))
 
-    def visit(name, *, width=browsing.DESK, theme="light", **screen):
-        path = browsing.page_path(site_folder, name)
-        pages.append(browsing.visit(browser, site, path, problems, width=width, theme=theme, **screen))
-        assert not problems
-        return pages[-1]
+
+@pytest.fixture
+def open_page(tabs, site, site_folder):
+    used = set()
+
+    def visit(name, *, touch=False, maths=False, **screen):
+        tab = tabs(touch)
+        used.add(tab)
+        page = tab.visit(site + browsing.page_path(site_folder, name), maths=maths, **screen)
+        assert not tab.problems
+        return page
 
     yield visit
-    for page in pages:
-        page.close()
-    assert not problems
+    assert not [problem for tab in used for problem in tab.leave()]
 
 
 @pytest.fixture(scope="module")
@@ -114,21 +127,4 @@ def run_js(browser):
 
 @pytest.fixture(scope="session")
 def edited():
-    def run(name, replace=None, **parameters):
-        notebook = Chapter(name).read()
-        for old, new in (replace or {}).items():
-            cell = next(cell for cell in code_cells(notebook) if old in cell.source)
-            cell.source = cell.source.replace(old, new, 1)
-        try:
-            done = execute(name, notebook, parameters)
-        except BookError as error:
-            _, refused, reason = str(error).partition("This chapter cannot run with these settings. ")
-            if not refused:
-                raise
-            return SimpleNamespace(results={}, failed=[], text="", refusal=reason.strip())
-        outputs = [output for cell in code_cells(done) for output in cell.outputs]
-        shown = [output.get("text") or "\n".join(map(str, output.data.values())) for output in outputs]
-        results = {key: entry["value"] for key, entry in recorded(done).items()}
-        return SimpleNamespace(results=results, failed=failed_checks(done), text="\n".join(shown), refusal="")
-
-    return run
+    return editing.edited

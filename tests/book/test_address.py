@@ -1,6 +1,6 @@
 """Live figures keep their settings in the address, and take nothing from it but values that they offer."""
 
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, urlencode, urljoin, urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -20,7 +20,7 @@ def query(page):
 
 
 def load(page, address, figures=1):
-    page.goto("about:blank")
+    page.goto(urljoin(address, "/blank"))
     page.goto(address)
     expect(page.locator(".flat-readouts:has(dd)")).to_have_count(figures, timeout=PATIENCE)
     page.evaluate(SETTLED)

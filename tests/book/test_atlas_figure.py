@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from flatlib import plots, trials
+from flatlib.catalogue import JUDGED
 from flatlib.widgets.atlas import atlas_figure
 
 PICTURE = "(canvas) => canvas.toDataURL()"
@@ -45,7 +46,7 @@ def test_every_cloud_holds_its_networks_and_slopes_as_its_number_says(shipped, r
     every = [trial for card in trials.CARDS.values() for trial in card]
     for trial, datasets in zip(every, run_js("atlas", CLOUDS, shipped), strict=True):
         for dataset, clouds in zip(plots.DATASETS, datasets, strict=True):
-            for measure, about, cloud in zip(trials.MEASURES, shipped["measures"], clouds, strict=True):
+            for measure, about, cloud in zip(JUDGED, shipped["measures"], clouds, strict=True):
                 result = trials.judge(trial, dataset, measure)
                 expected = result and [len(result.networks), pytest.approx(about["sign"] * result.mean, abs=0.03)]
                 assert cloud == expected, (trial.name, dataset, measure)

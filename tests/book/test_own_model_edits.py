@@ -59,5 +59,5 @@ def test_the_visible_cells_run_when_pasted_into_a_script(site_folder, tmp_path):
     assert done.returncode == 0, done.stderr
     lines = done.stderr.replace("\x1b[A", "").splitlines()  # a bar inside another moves the cursor up
     assert not [line for line in lines if line.strip() and "%|" not in line]  # only progress bars
-    assert all(re.search(rf"(?m)^{name} +-?\d", done.stdout) for name in flatlib.models.MEASURES)
+    assert all(re.search(rf"(?m)^{name} +-?\d", done.stdout) for name in ["train_loss", *flatlib.catalogue.JUDGED[:-1]])
     assert "Spearman correlation with accuracy in 3 rows" in done.stdout and (tmp_path / "spectrum.png").exists()

@@ -20,7 +20,7 @@ PICTURE = "(figure) => [...figure.querySelectorAll('canvas')].map((canvas) => ca
 WORDS = (
     "(figure) => [...figure.querySelectorAll('.flat-readouts, .flat-message')].map((node) => node.textContent).join()"
 )
-BLANK = """(figure) => [...figure.querySelectorAll('canvas')].every((canvas) =>
+BLANK = """(figure) => [...figure.querySelectorAll('canvas')].some((canvas) => canvas.checkVisibility() &&
   !canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data.some(Boolean))"""
 SETTLED = "() => new Promise((done) => setTimeout(() => requestAnimationFrame(() => requestAnimationFrame(done)), 200))"
 
@@ -93,7 +93,7 @@ def look(figure):
     figure.evaluate(SETTLED)
     words = figure.evaluate(WORDS)
     assert not re.search(r"NaN|undefined|\[object", words)
-    assert not figure.evaluate(BLANK) or words
+    assert words and not figure.evaluate(BLANK)
     return figure.evaluate(PICTURE), words
 
 

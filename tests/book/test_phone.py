@@ -34,7 +34,7 @@ HELD_FROM = """(handle, distance) => {
 
 
 def test_a_page_fits_a_phone_and_each_live_figure_fits_its_screen_with_its_controls(file, open_page):
-    page = open_page(file.stem, **SCREEN, theme="dark")
+    page = open_page(file.stem, **SCREEN, theme="dark", maths=True)
     figures = page.locator(".flat-live").all()
     assert page.evaluate("document.documentElement.dataset.theme") == "dark"
     assert page.evaluate(WIDTH) <= SCREEN["width"]

@@ -7,8 +7,10 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from nbformat.v4 import new_code_cell
+from scipy.stats import t
 
 import flatlib
 from tools.baselines import differences, leaves, read_baseline
@@ -25,6 +27,7 @@ CLOSE_CALLS = {
         "passes_fashion: parameter_norm",
         "passes_fashion: relative_flatness",
         "positive_fashion: hessian_trace",
+        *(f"q_comparators_fashion: {name}" for name in flatlib.catalogue.PAPER_COMPARATORS),
         "selected_place: fashion",
         "selected_place: mnist",
     },
@@ -101,23 +104,26 @@ def test_the_main_claim_cannot_turn_unseen(dataset):
         assert differences(changed, baseline)
 
 
-@pytest.mark.parametrize("moved", [0.044, 0.06])  # as PyPI's PyTorch gives it, and across the level
-def test_the_q_value_of_a_close_call_may_reach_the_level(moved):
-    baseline = read_baseline(Chapter("stats"))
-    q = baseline["q_comparators_fashion"]["value"]["parameter_norm"]
-    changed = json.loads(json.dumps(baseline).replace(repr(q), repr(moved)))
-    assert changed != baseline
-    assert not differences(changed, baseline)
+def test_every_q_value_follows_from_its_correlation_by_students_t():
+    """Rounding moves Fashion-MNIST's q-values too far for a baseline to hold them, but they move with rho."""
+    found = {key: entry["value"] for key, entry in recorded(executed(Chapter("stats"))).items()}
+    for key in ("q_comparators_", "q"):
+        q = {name: found["q"][name] if key == "q" else found[key + name] for name in ("mnist", "fashion")}
+        rho = np.array([found[f"correlations_{name}"][measure]["rho"] for name in q for measure in q[name]])
+        p = 2 * t.sf(abs(rho) * np.sqrt(98 / (1 - rho**2)), 98)
+        expected = [min(1, max((p >= other).sum() * other for other in p[p <= one])) for one in p]
+        assert [value for each in q.values() for value in each.values()] == pytest.approx(expected, rel=0.1, abs=0.003)
 
 
 BROKEN = """
 from functools import partial
 from flatlib import spectral_margin
+from flatlib.measures import scoring
 from flatlib.study import tasks
 
 tasks.COMPARATORS["spectral_margin"] = partial(spectral_margin, quantile=0.05)  # the wrong percentile
-sound = tasks.diagnose
-tasks.diagnose = lambda base, labels, *rest: sound(base[:-32], labels[:-32], *rest)  # the anchors are forgotten
+sound = scoring.diagnose
+scoring.diagnose = lambda base, labels, *rest, **_: sound(base[:-32], labels[:-32], *rest)  # the anchors are forgotten
 """
 
 

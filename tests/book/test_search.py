@@ -15,7 +15,7 @@ def search(page, site, words):
 
 
 def test_a_page_opened_from_a_search_keeps_its_figure_maths_and_tables(site, open_page):
-    page = open_page("toy")
+    page = open_page("toy", maths=True)
     parts = ["article .flat-live canvas", "article mjx-container", "article style", "article svg *"]
     before = [page.locator(part).count() for part in parts]
     search(page, site, "model")

@@ -63,7 +63,7 @@ UNSOUND = {
 def test_a_false_derivative_is_refused_and_the_cure_works(name):
     rule, cause = UNSOUND[name]
     for measure in CURVATURES + [flatlib.sam_sharpness, flatlib.adaptive_sharpness] * (name != "once differentiable"):
-        with pytest.raises(flatlib.measures.UnsupportedModel, match=f"{cause}.*pass parameters="):
+        with pytest.raises(flatlib.UnsupportedModel, match=f"{cause}.*pass parameters="):
             measure(net(rule), X, Y, dtype=torch.float32)
     truth = differenced_trace(net(rule), lambda m: F.cross_entropy(m(X.double()), Y), "head")
     assert hessian_trace(net(rule), X, Y, parameters=["head"]) == pytest.approx(truth, rel=1e-5)
@@ -176,6 +176,20 @@ def test_a_false_derivative_in_the_last_of_many_rows_is_refused(order, fault, op
     inputs[-1, 0] = 0.125
     with pytest.raises(ValueError, match=fault):
         hessian_trace(model, inputs, labels, dtype=dtype, **options)
+
+
+def test_an_operation_that_only_the_last_row_brings_is_checked_twice_in_float32():
+    def rule(m, x):
+        weight = m.body.weight
+        if (x == 0.125).any():  # the same weights, through an operation whose second derivative PyTorch gets wrong
+            weight = torch.ops.aten._weight_norm_interface(weight, weight.norm(dim=1, keepdim=True))[0]
+        return m.head(F.linear(x, weight).tanh())
+
+    _, inputs, labels = case("one layer", rows=400)
+    assert hessian_trace(net(rule), inputs, labels, dtype=torch.float32) > 0
+    inputs[-1, 0] = 0.125
+    with pytest.raises(ValueError, match="true second derivative"):
+        hessian_trace(net(rule), inputs, labels, dtype=torch.float32)
 
 
 def test_derivatives_that_cannot_be_checked_are_not_used():

@@ -90,7 +90,7 @@ def test_an_own_loss_that_couples_rows_is_refused_in_batches_and_both_cures_work
     model, expected = Reporting(small(), loss), truths(small(), lambda m: loss(m(X.double()), targets))
     with pytest.raises(flatlib.UnsupportedModel, match="as loss=.*batch_size=24"):
         train_loss(model, X, targets, batch_size=14)
-    with pytest.raises(flatlib.UnsupportedModel, match="neither a weighted mean nor a sum"):
+    with pytest.raises(flatlib.UnsupportedModel, match="cannot be put together from batches"):
         train_loss(model, DataLoader(TensorDataset(X, targets), 4))
     assert found(model, X, targets, batch_size=24) == pytest.approx(expected, rel=1e-5)
     assert found(model, X, targets, batch_size=5, loss=loss) == pytest.approx(expected, rel=1e-5)

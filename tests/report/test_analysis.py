@@ -166,7 +166,7 @@ def test_a_few_rows_get_one_warning_and_no_interval_without_width(rows):
 
 @pytest.mark.parametrize("options", [{}, {"by": ["half"]}, {"progress": False}])
 def test_progress_reaches_the_end_on_standard_error(runs, monkeypatch, capsys, options):
-    monkeypatch.setattr("flatlib.progress.tqdm", lambda **given: tqdm(**given | {"delay": 0, "leave": True}))
+    monkeypatch.setattr("flatlib._support.progress.tqdm", lambda **given: tqdm(**given | {"delay": 0, "leave": True}))
     runs.loc[0, "good"] = np.nan
     report_table(runs.assign(half=["a", "b"] * 12), "accuracy", permutations=50, resamples=50, **options)
     out, err = capsys.readouterr()

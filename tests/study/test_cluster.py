@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 NO_FLATLIB = "import sys; sys.modules['flatlib'] = None"
-OTHER_SOURCE = "from flatlib.study import provenance; provenance.UNUSED.add('bank')"
+OTHER_SOURCE = "from flatlib._support import code; code.behaviour = lambda *_, **__: 'other'"
 OTHER_MARGIN = "from flatlib.study.tasks import COMPARATORS as C; C['spectral_margin'] = C['margin_median']"
 STUCK = "import time, flatlib.study.tasks as T; T.train_cohort = lambda *_, **__: (open('begun', 'w'), time.sleep(999))"
 
@@ -55,7 +55,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_files(design, own, tmp_pa
     path = design(text + 'learning_rate = 0.01\nlayer = "logits"\nmeasures = ["sam_sharpness"]\nfirst_seed = 7')
     run_sweep(path, tmp_path / "local", jobs=1)
     cluster = Cluster(tmp_path, start, until)
-    no_own_files = "from flatlib import own_data; own_data.load = None"
+    no_own_files = "from flatlib.data import own_data; own_data.load = None"
     workers = [cluster.worker(home, no_own_files) for home in ("first", "second")]
     with distributed.Client(cluster.address, set_as_default=False) as client:
         client.wait_for_workers(2, timeout=300)

@@ -11,7 +11,8 @@ import torch
 
 from flatlib import Cohort, Protocol, data, run_study, spectral_margin
 from flatlib.bank.scoring import diagnose
-from flatlib.study import canary, definitions, provenance, tasks
+from flatlib.measures import scoring
+from flatlib.study import manifest, storage, tasks
 
 FORMAT_1 = Path(__file__).parent / "format-1/study"
 
@@ -21,7 +22,7 @@ def other_percentile(patch):
 
 
 def no_anchors(patch):
-    patch.setattr(tasks, "diagnose", lambda base, labels, *rest: diagnose(base[:-32], labels[:-32], *rest))
+    patch.setattr(scoring, "diagnose", lambda base, labels, *rest, **_: diagnose(base[:-32], labels[:-32], *rest))
 
 
 def other_inputs(patch, split=data.split):
@@ -55,8 +56,8 @@ def test_format_1_is_judged_by_measuring_a_network_again(tmp_path, monkeypatch, 
 
 
 def test_other_source_and_rounding_are_accepted_and_recorded(study, monkeypatch):
-    first = provenance.code_digest()
-    monkeypatch.setattr(provenance, "code_digest", lambda: "a comment was edited")
+    first = storage.code_digest()
+    monkeypatch.setattr(storage, "code_digest", lambda: "a comment was edited")
     monkeypatch.setitem(tasks.COMPARATORS, "spectral_margin", lambda *each: spectral_margin(*each) * (1 + 1e-6))
     run_study(study, ["mnist"], networks=5, jobs=1)
     makers = [each["made_by"] for each in Cohort(study / "mnist").made]
@@ -74,9 +75,9 @@ def test_the_canary_is_informative_and_ignores_rounding(monkeypatch, architectur
     protocol = Protocol(architecture=architecture, **settings)
     row = tasks.definitions(protocol)
     assert row["fitted"] and 0 < row["joint_bank"] < 1 and "reason" not in row
-    split, bank = canary.problem()
+    split, bank = tasks.canary()
     noise = 1 + 1e-6 * np.random.default_rng(0).standard_normal(split.child_inputs.shape, dtype=np.float32)
-    monkeypatch.setattr(canary, "problem", lambda: (replace(split, child_inputs=split.child_inputs * noise), bank))
+    monkeypatch.setattr(tasks, "canary", lambda: (replace(split, child_inputs=split.child_inputs * noise), bank))
     again = tasks.definitions(protocol)
     assert again != row
-    assert again == pytest.approx(row, rel=definitions.RELATIVE / 10, abs=definitions.ABSOLUTE)
+    assert again == pytest.approx(row, rel=manifest.RELATIVE / 10, abs=manifest.ABSOLUTE)

@@ -2,7 +2,6 @@ import errno
 import os
 import signal
 import subprocess
-import sys
 
 import numpy as np
 import psutil
@@ -12,7 +11,7 @@ import torch
 import flatlib
 from flatlib import Cohort, data, run_study, verify
 from flatlib.cli.main import main
-from flatlib.study import manifest, provenance, stages
+from flatlib.study import manifest, stages, storage
 
 
 def test_the_table_follows_from_the_stored_weights(finished):
@@ -134,44 +133,14 @@ def test_the_cache_is_keyed_by_settings_versions_and_code(tmp_path, monkeypatch)
         patch.setattr(stages, "train_part", None)
         assert flatlib.cached_cohort("mnist", 1, paths=2).folder == first
     for library in ("torch", "numpy"):
-        versions = {name: provenance.version(name) for name in provenance.LIBRARIES} | {library: "another"}
+        versions = {name: storage.version(name) for name in storage.LIBRARIES} | {library: "another"}
         with monkeypatch.context() as patch:
-            patch.setattr(provenance, "version", versions.get)
+            patch.setattr(storage, "version", versions.get)
             assert flatlib.cached_cohort("mnist", 1, paths=2).folder != first
-    monkeypatch.setattr(provenance, "code_digest", lambda: "other code")
+    monkeypatch.setattr(storage, "code_digest", lambda: "other code")
     assert flatlib.cached_cohort("mnist", 1, paths=2).folder != first
 
 
 def test_the_cache_refuses_a_second_number_of_networks():
     with pytest.raises(ValueError, match="as n_networks"):
         flatlib.cached_cohort("mnist", 5, networks=1)
-
-
-@pytest.mark.parametrize(
-    ("name", "counts"),
-    [
-        ("flatlib/networks/deeper/new.py", True),
-        ("flatlib/new.py", True),
-        ("data/new/table.npz", True),
-        ("flatlib/plots.py", False),
-        ("flatlib/study/.ipynb_checkpoints/run-checkpoint.py", False),
-        ("data/images/.ipynb_checkpoints/mnist-train-checkpoint.npz", False),
-        ("data/images/.DS_Store", False),
-        ("data/images/._mnist-train.npz", False),
-    ],
-)
-def test_the_digest_covers_new_code_and_data_and_no_litter(tmp_path, monkeypatch, name, counts):
-    monkeypatch.setattr(provenance, "PACKAGE", tmp_path / "flatlib")
-    monkeypatch.setattr(data, "FOLDER", tmp_path / "data")
-    before = provenance.code_digest.__wrapped__()
-    (tmp_path / name).parent.mkdir(parents=True)
-    (tmp_path / name).write_text("new")
-    assert (provenance.code_digest.__wrapped__() != before) == counts
-
-
-@pytest.mark.slow
-def test_a_study_loads_no_module_that_the_digest_leaves_out():
-    code = "import sys, flatlib.study; [row.function for row in flatlib.catalogue.TABLE.values()]; print(*sys.modules)"
-    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    loaded = {name.split(".")[1] for name in modules if name.startswith("flatlib.")}
-    assert "measures" in loaded and not loaded & provenance.UNUSED

@@ -9,8 +9,8 @@ import torch
 
 import flatlib
 from flatlib import Cohort, data, run_sweep, verify
+from flatlib._support.floats import read_exactly
 from flatlib.cli.main import main
-from flatlib.floats import read_exactly
 from flatlib.study import tasks
 
 SMALL = "networks = 2\npaths = 4\nchild_size = 40\nwidths = [6, 4]\norders = [1, 2]\nmax_epochs = 30\n"

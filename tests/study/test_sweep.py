@@ -7,8 +7,8 @@ import pytest
 from flatlib import Cohort, Protocol, SealError, Verdict, data, run_sweep, verify
 from flatlib.bank.solvers import Solver
 from flatlib.study import seal
-from flatlib.study.executors import Pool
 from flatlib.study.sweep import read_sweep
+from flatlib.study.workers import Pool
 
 QUICK = "networks = 2\nmax_epochs = 20\npaths = 4\nchild_size = 60\n"
 

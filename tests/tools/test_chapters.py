@@ -42,8 +42,10 @@ def entry(value, tolerance=0):
 @pytest.mark.parametrize(
     ("path", "code", "changes"),
     [
-        ("flatlib/stats.py", "pass", True),
-        ("flatlib/widgets/toy.js", "pass", True),
+        ("flatlib/stats.py", "from flatlib import stats", True),
+        ("flatlib/stats.py", "import flatlib\n%time flatlib.stats.holm\nflatlib.holm([1])", True),
+        ("flatlib/stats.py", "from flatlib import toy", False),
+        ("data/README.md", "pass", False),
         ("data/results/sweep.csv", "pass", True),
         ("data/baselines/other.json", "pass", False),
         ("data/baselines/other.json", "records.read()", True),

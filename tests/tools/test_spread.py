@@ -53,3 +53,9 @@ def test_a_nudge_moves_pixels_in_their_last_bit_only(monkeypatch):
     assert set(np.unique(data.split("letters").child_inputs.view(np.int32) - letters.view(np.int32))) == {-1, 0, 1}
     assert not after[before == 0].any()
     assert 0 < abs(toy.Surface().loss([0.3, 2]) - loss) < 1e-14
+
+
+@pytest.mark.parametrize(("p", "sound"), [(0.001, True), (0.01, False), (0.3, False), (0.9, True)])
+def test_no_tolerance_lets_a_p_value_cross_the_level(p, sound):
+    spread = {"range": {"x": 0.5}, "turned": [], "failed": []}
+    assert (not list(faults(entry(p, 1, scale="log"), spread))) == sound

@@ -20,10 +20,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._support.checks import Ints, as_count, as_positive
+from .._support.floats import read_exactly
+from .._support.streams import Stream
 from . import own_data
-from .checks import Ints, as_count, as_positive
-from .floats import read_exactly
-from .streams import Stream
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,7 +32,7 @@ Pixels = NDArray[np.float32]
 Dataset = str | os.PathLike[str]
 _Images = tuple[NDArray[np.uint8], NDArray[np.integer], NDArray[np.integer]]  # with their labels and official rows
 
-_PACKAGE = Path(__file__).resolve().parent
+_PACKAGE = Path(__file__).resolve().parents[1]
 FOLDER = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parent / "data"  # a wheel, or a checkout
 TRAINING_ROWS = 60_000
 TEST_ROWS = 10_000

@@ -11,8 +11,8 @@ from typing import NotRequired, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from .._support.checks import Floats, Ints, as_numbers, channels_last
 from .archives import Header, read_arrays, read_headers
-from .checks import Floats, Ints, as_numbers, channels_last
 
 ARRAYS = ("inputs", "labels", "test_inputs", "test_labels")
 MOST_CLASSES = 10_000
