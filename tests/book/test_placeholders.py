@@ -28,7 +28,7 @@ def new_page(browser, site):
 def test_the_text_and_a_placeholder_show_while_the_script_is_on_its_way(new_page, site):
     page, held = new_page(), []
     page.route("**/embed-amd.js*", lambda route: held.append(route))
-    page.goto(f"{site}chapters/toy.html", wait_until="domcontentloaded")
+    page.goto(f"{site}chapters/index.html", wait_until="domcontentloaded")
     placeholder = page.locator(".flat-waiting").first
     expect(page.locator("article h1")).to_be_visible()
     expect(placeholder).to_have_text("Loading the live figure…", use_inner_text=True)
@@ -43,7 +43,7 @@ def test_the_text_and_a_placeholder_show_while_the_script_is_on_its_way(new_page
 def test_a_blocked_script_leaves_a_message_and_no_dead_controls(new_page, site, script):
     page = new_page()
     page.route(f"**/{script}*", lambda route: route.abort())
-    page.goto(f"{site}chapters/toy.html")
+    page.goto(f"{site}chapters/index.html")
     expect(page.locator(".flat-waiting").first).to_contain_text(FAILED, use_inner_text=True, timeout=15_000)
     if script == "anywidget.js":  # the manager goes on, and makes the sliders
         page.locator(".widget-slider").first.wait_for(state="attached", timeout=PATIENCE)
@@ -53,7 +53,7 @@ def test_a_blocked_script_leaves_a_message_and_no_dead_controls(new_page, site, 
 
 def test_without_javascript_the_message_stands(new_page, site):
     page = new_page(java_script_enabled=False)
-    page.goto(f"{site}chapters/toy.html")
+    page.goto(f"{site}chapters/index.html")
     assert page.locator(".flat-waiting").first.inner_text().startswith(FAILED)
 
 

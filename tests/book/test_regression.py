@@ -3,13 +3,11 @@
 import copy
 import json
 import re
-import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from nbformat.v4 import new_code_cell
 from scipy.stats import t
 
 import flatlib
@@ -55,8 +53,8 @@ def test_chapters_contents_and_baselines_correspond():
 
 
 def test_a_parameter_changes_what_a_chapter_finds():
-    chapter = Chapter("bank")
-    small = recorded(execute(chapter.name, chapter.read(), {"n_networks": 3}))
+    chapter = Chapter("feasibility")
+    small = recorded(execute(chapter.name, chapter.read(), {"n_points": 3}))
     assert small
     assert differences(small, recorded(executed(chapter)))
 
@@ -116,27 +114,29 @@ def test_every_q_value_follows_from_its_correlation_by_students_t():
 
 
 BROKEN = """
-from functools import partial
-from flatlib import spectral_margin
-from flatlib.measures import scoring
-from flatlib.study import tasks
+import flatlib
 
-tasks.COMPARATORS["spectral_margin"] = partial(spectral_margin, quantile=0.05)  # the wrong percentile
-sound = scoring.diagnose
-scoring.diagnose = lambda base, labels, *rest, **_: sound(base[:-32], labels[:-32], *rest)  # the anchors are forgotten
+sound = flatlib.Cohort.table.fget
+
+
+def measured_wrongly(cohort):
+    table = sound(cohort)
+    if cohort.protocol.dataset == "mnist":
+        split, bank, models = cohort.split, cohort.bank, [*map(cohort.model, table.seed)]
+        child = split.child_inputs, split.child_labels
+        table["spectral_margin"] = [flatlib.spectral_margin(model, *child, quantile=0.05) for model in models]
+        scores = [flatlib.score_model(model, *child, None, split.probe_inputs, bank=bank).score for model in models]
+        table["joint_bank"] = table["joint_bank_upper"] = scores
+    return table
+
+
+flatlib.Cohort.table = property(measured_wrongly)
 """
 
 
-def test_a_broken_measure_fails_the_run(tmp_path, monkeypatch):
-    chapter = Chapter("stats")
-    for name in ("fashion", "random"):  # only the MNIST cohort is measured again
-        folder = flatlib.cached_cohort(name).folder.parent
-        shutil.copytree(folder, tmp_path / "cohorts" / folder.name)
-    monkeypatch.setenv("FLATLIB_CACHE", str(tmp_path))
-    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # so that the kernel itself does the measuring
-    notebook = chapter.read()
-    notebook.cells.insert(0, new_code_cell(BROKEN))
-    found = "\n".join(differences(recorded(execute(chapter.name, notebook, {})), read_baseline(chapter)))
+def test_the_wrong_percentile_and_forgotten_anchors_fail_the_run(edited):
+    run = edited("stats", {"import flatlib\n": BROKEN})
+    found = "\n".join(differences(run.entries, read_baseline(Chapter("stats"))))
     assert "correlations_mnist['spectral_margin']['rho']" in found
     assert "mean_joint_bank['mnist']" in found  # the anchors move the scores, and hardly their ranking
     assert "correlations_mnist['hessian_trace']" not in found

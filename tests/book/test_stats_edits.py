@@ -26,9 +26,7 @@ def test_other_parameters_and_constants_give_results_and_name_the_sentences_that
 def test_inflated_q_values_fail_the_checks_and_the_regression_run(edited):
     run = edited("stats", {"min(highest, 1)": "min(highest + 0.19, 1)"}, n_resamples=500, n_fresh_paths=16)
     assert {"The bank score passes on both datasets", "our q-values, which agree with stats.holm"} <= set(run.failed)
-    baseline = read_baseline(Chapter("stats"))
-    results = {key: entry | {"value": run.results[key]} for key, entry in baseline.items()}
-    found = "\n".join(differences(results, baseline))
+    found = "\n".join(differences(run.entries, read_baseline(Chapter("stats"))))
     assert "passes['fashion']['joint_bank']: False" in found and "q['mnist']['joint_bank']" in found
 
 

@@ -235,7 +235,8 @@ def test_a_sequence_first_model_is_batched_along_its_rows(steps, every_step):
     x = torch.randn(steps, 12, 2, generator=torch.Generator().manual_seed(0))
     y = (x.sum(2) > 0).long()[slice(None) if every_step else -1]
     options = {"loss": lambda z, t: F.cross_entropy(z.flatten(0, 1), t.flatten())} if every_step else {}
-    truth = differenced_trace(model, lambda m: options.get("loss", F.cross_entropy)(m(x.double()), y))
+    truth = differenced_trace(model, lambda m: options.get("loss", F.cross_entropy)(m(x.double()), y), "rnn.weight_hh")
+    options["parameters"] = "rnn.weight_hh_l0"  # the weights that link the steps
     for size in (1, 5):
         assert flatlib.hessian_trace(model, x, y, batch_size=size, **options) == pytest.approx(truth, rel=1e-4)
     batches = list(zip(x.split(7, 1), y.split(7, -1), strict=True))

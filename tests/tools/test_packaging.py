@@ -45,18 +45,30 @@ def repository(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module", params=["wheel", "git"])
-def install(request, repository, tmp_path_factory):
-    folder = tmp_path_factory.mktemp(request.param).resolve()
+def installed(source, folder):
     venv.create(folder, symlinks=True)
     next(folder.glob("lib/*/site-packages")).joinpath("borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    source = f"git+{repository.as_uri()}"
-    if request.param == "wheel":  # by way of a source archive, so that both are checked
-        run(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, repository, cwd=folder)
-        source = next(folder.glob("*.whl"))
-    options = ["--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed"]
+    options = ["--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed", "--no-compile"]
     run(folder / "bin/python", "-m", "pip", "install", *options, source, cwd=folder)
     return folder
+
+
+@pytest.fixture(scope="module")
+def install(repository, tmp_path_factory):
+    """From a wheel that is built from a source archive, so that both are checked."""
+    folder = tmp_path_factory.mktemp("wheel").resolve()
+    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, repository, cwd=folder)
+    return installed(next(folder.glob("*.whl")), folder)
+
+
+@pytest.mark.slow
+def test_a_git_url_installs_the_same_files_as_the_wheel(install, repository, tmp_path):
+    def files(folder):
+        packages = next(folder.glob("lib/*/site-packages"))
+        paths = [*packages.glob("flatlib/**/*.*"), *packages.glob("flatlib-*/METADATA"), *packages.glob("*/entry_*")]
+        return {path.relative_to(packages): path.read_bytes() for path in paths if "__pycache__" not in path.parts}
+
+    assert files(installed(f"git+{repository.as_uri()}", tmp_path)) == files(install) != {}
 
 
 @pytest.mark.slow
