@@ -322,10 +322,10 @@ print(f"The same verdict on {agrees.sum()} of {len(agrees)} labellings")
 # list is feasible, with a slope of 2 divided by the gap. We shrink the gap, and then shift all four points far away.
 
 # %%
-rows, lists = [], []
+rows, fours = [], []
 for gap, shift in [*product(gaps, [0]), (1e-5, 1e10)]:
     points = shift + np.array([[-1], [0], [gap], [1]])
-    lists.append(points)
+    fours.append(points)
     answer = check_feasible(points, [0, 0, 1, 1])
     slope = np.ptp(answer.head[0]) if answer.head else np.nan
     rows.append((gap, shift, answer.verdict.name, slope))
@@ -483,10 +483,9 @@ def exactly(points):
     return max(leads[:2]) <= -1 and min(leads[2:]) >= 1 and c > b
 
 
+exact = [exactly(points) for points in fours]
 narrowest, last = squeezed.Verdict[np.argmin(gaps)], squeezed.Verdict.iloc[-1]
-page.check(
-    "In exact arithmetic every such list is feasible", list(map(exactly, lists))
-)
+page.check("In exact arithmetic every such list is feasible", exact)
 page.check("The narrowest gap is called infeasible", narrowest == "INFEASIBLE")
 page.check("so the verdict is unresolved", last == "UNRESOLVED")
 page.check("The dots lie exactly on the curves", mismatches == 0)

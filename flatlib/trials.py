@@ -1,6 +1,6 @@
 """The tests that the stored networks set a measure, and each measure's correlation with accuracy in each.
 
-A *trial* compares the networks of one or more conditions, as :func:`records.networks` names them.
+A *trial* compares the networks of one or more conditions, as :func:`flatlib.records.networks` names them.
 """
 
 from collections.abc import Mapping
@@ -144,7 +144,7 @@ CARDS = {
 
 
 def networks() -> pd.DataFrame:
-    """Every network of :func:`records.networks`. A measure that was not taken is NaN."""
+    """Every network of :func:`flatlib.records.networks`. A measure that was not taken is NaN."""
     return _networks().copy()
 
 

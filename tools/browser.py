@@ -1,6 +1,7 @@
 """Serve a built site under a URL prefix and open its pages in Chromium, for the screenshots and the tests."""
 
 import os
+import re
 import shutil
 import threading
 from collections.abc import Iterator
@@ -21,11 +22,14 @@ DESK = 1280
 PHONE = 360
 HEIGHT = 900
 LOOPBACK = "127.0.0.1"
+BROWSERS = ["chromium-headless-shell", "chromium", "google-chrome", "chromium-browser"]  # the first is the quickest
 Theme = Literal["light", "dark"]
 _BLANK = "/blank"  # an empty page of the same origin, on which the browser keeps its process
 # Without the last flag, each new window spends a second of processor time on an address bar that is never shown.
 _FLAGS = ["--disable-gpu", "--disable-quic", "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup"]
 _FLAGS += [f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {LOOPBACK}"]  # so no outside request leaves the machine
+_LIGHT = "X-Light"  # a request with this header gets a page without its maths, its code and its still figures
+_HEAVY = re.compile(rb"<svg style=.*?</svg>|<pre>.*?</pre>|<script[^>]*/mathjax/[^>]*></script>", re.DOTALL)
 _READY = """async () => {
   await document.fonts.ready;
   await window.MathJax?.startup?.promise;
@@ -38,9 +42,7 @@ _DRAWN = """() => document.querySelectorAll('script[type="application/vnd.jupyte
 
 def chromium_path() -> str | None:
     """The browser named by ``CHROMIUM``, or else the first Chromium or Chrome on PATH."""
-    names = (
-        [os.environ["CHROMIUM"]] if os.environ.get("CHROMIUM") else ["chromium", "google-chrome", "chromium-browser"]
-    )
+    names = [os.environ["CHROMIUM"]] if os.environ.get("CHROMIUM") else BROWSERS
     return next(filter(None, map(shutil.which, names)), None)
 
 
@@ -58,15 +60,22 @@ def chromium() -> Iterator[Browser]:
 
 class _Handler(SimpleHTTPRequestHandler):
     def do_GET(self) -> None:
+        file = Path(self.translate_path(self.path))
         if self.path in (_BLANK, "/favicon.ico"):  # Chromium may ask for the host's icon while the root page redirects
-            self.send_response(HTTPStatus.OK)
-            self.send_header("Content-Type", "text/html")
-            self.end_headers()
+            self._send(b"")
+        elif self.headers[_LIGHT] and file.suffix == ".html" and file.is_file():
+            self._send(_HEAVY.sub(b"", file.read_bytes()))
         else:
             super().do_GET()
 
+    def _send(self, html: bytes) -> None:
+        self.send_response(HTTPStatus.OK)
+        self.send_header("Content-Type", "text/html")
+        self.end_headers()
+        self.wfile.write(html)
+
     def end_headers(self) -> None:
-        self.send_header("Cache-Control", "max-age=3600")
+        self.send_header("Cache-Control", "no-store" if ".html" in self.path else "max-age=3600")
         super().end_headers()
 
     def translate_path(self, path: str) -> str:
@@ -100,8 +109,6 @@ class Tab:
     def __init__(self, browser: Browser, *, touch: bool = False) -> None:
         self.problems: list[str] = []
         self.page = page = browser.new_page(has_touch=touch)
-        self.devtools = page.context.new_cdp_session(page)
-        self.devtools.send("Network.enable")
         page.set_default_navigation_timeout(120_000)
         page.on("request", self._note_request)
         page.on("pageerror", lambda error: self.problems.append(f"exception: {error.stack or error}"))
@@ -116,10 +123,11 @@ class Tab:
             self.problems.append(f"{message.text} at {message.location['url']}")
 
     def visit(
-        self, address: str, *, width: int = DESK, height: int = HEIGHT, theme: Theme = "light", maths: bool = True
+        self, address: str, *, width: int = DESK, height: int = HEIGHT, theme: BROWSERS = ["chromium-headless-shell", "chromium", "google-chrome", "chromium-browser"]  # the first is the quickest
+Theme = "light", whole: bool = True
     ) -> Page:
-        """Open a page, and wait for its live figures and any maths, which takes a third of the time."""
-        self.devtools.send("Network.setBlockedURLs", {"urls": [] if maths else ["*/mathjax/*"]})
+        """Open a page, and wait for its maths and live figures. Unless ``whole``, it has only prose and those figures."""
+        self.page.set_extra_http_headers({} if whole else {_LIGHT: "yes"})
         self.page.set_viewport_size({"width": width, "height": height})
         self.page.emulate_media(color_scheme=theme, reduced_motion="no-preference")
         self.page.goto(address)

@@ -3,21 +3,57 @@
 import ast
 import hashlib
 import re
-from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
 from importlib.util import resolve_name
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parents[1]
 
 
-def reached(source: str, package: Path = PACKAGE) -> dict[str, ast.Module]:
-    """The code of each module that a script imports, directly or not, without docstrings or imports for typing.
+@dataclass
+class Code:
+    """Some source, without its comments, docstrings, layout and imports for typing."""
+
+    names: set[str] = field(default_factory=set)  # what it imports, takes from flatlib, or names as flatlib:function
+    syntax: list[str] = field(default_factory=list)
+    words: set[str] = field(default_factory=set)  # text of one word, which may name a file
+    phrases: list[str] = field(default_factory=list)  # text of more than one word, which is kept out of the syntax
+
+    def add(self, node: object, package: str) -> None:
+        match node:
+            case ast.Expr(ast.Constant()) | ast.If(ast.Name("TYPE_CHECKING")):
+                return
+            case ast.Constant(str(text)) if re.search(r"\w | \w", text):
+                self.phrases.append(text)
+                return
+            case ast.Constant(str(text)) if re.fullmatch(r"flatlib[\w.]*:\w+", text):
+                self.names.add(text)
+            case ast.Constant(str(text)):
+                self.words.add(text)
+            case ast.Attribute(ast.Name("flatlib"), name):
+                self.names.add(f"flatlib.{name}")
+            case ast.Import(aliases):
+                self.names |= {each.name for each in aliases}
+            case ast.ImportFrom(module, aliases, level):
+                self.names |= {f"{resolve_name('.' * level + (module or ''), package)}.{a.name}" for a in aliases}
+        if isinstance(node, ast.AST | list):
+            self.syntax.append("(")
+            for part in node if isinstance(node, list) else [getattr(node, name, None) for name in node._fields]:
+                self.add(part, package)
+            self.syntax.append(type(node).__name__)
+        else:
+            self.syntax.append(repr(node))
+
+
+def reached(source: str, package: Path = PACKAGE) -> dict[str, Code]:
+    """Each module that a script imports, directly or not.
 
     The catalogue loads measures by name, so they count wherever there is a model to run them on.
     """
-    exports = {name.rpartition(".")[2]: name for name in _named(_parsed(PACKAGE / "__init__.pyi"), "flatlib")}
-    found: dict[str, ast.Module] = {}
-    names = set(_named(ast.parse(source), ""))
+    exports = {name.split(".")[-1]: name for name in _read((PACKAGE / "__init__.pyi").read_bytes(), "flatlib").names}
+    found: dict[str, Code] = {}
+    names = set(_read(source.encode(), "").names)
     done = {"flatlib"}
     while waiting := {name for name in names - done if ":" not in name or "torch.nn" in names}:
         done |= waiting
@@ -26,42 +62,22 @@ def reached(source: str, package: Path = PACKAGE) -> dict[str, ast.Module]:
             path = package.joinpath(*rest)
             file = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
             if top == "flatlib" and file.is_file():
-                found[".".join(rest)] = tree = _parsed(file)
-                names.update(_named(tree, ".".join([top, *file.relative_to(package).parts[:-1]])))
+                parent = ".".join([top, *file.parent.relative_to(package).parts])
+                found[".".join(rest)] = module = _read(file.read_bytes(), parent)
+                names |= module.names
             elif top == "flatlib" and len(rest) == 1:
                 names.add(exports.get(rest[0], top))
     return found
 
 
-def behaviour(modules: dict[str, ast.Module], *, wording: bool) -> str:
-    """A hash that ignores comments and layout and, unless ``wording`` counts, all text of more than one word."""
-    digest = hashlib.sha256()
-    for name, tree in sorted(modules.items()):
-        for node in () if wording else ast.walk(tree):
-            if isinstance(node, ast.Constant) and isinstance(node.value, str) and re.search(r"\w | \w", node.value):
-                node.value = ""
-        digest.update(f"{name}\n{ast.unparse(tree)}\n".encode())
-    return digest.hexdigest()
+def behaviour(modules: dict[str, Code], *, wording: bool) -> str:
+    """A hash of the modules' syntax and, if their ``wording`` counts, their phrases."""
+    parts = [(name, each.syntax, wording and each.phrases) for name, each in sorted(modules.items())]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
-def _parsed(file: Path) -> ast.Module:
-    tree = ast.parse(file.read_bytes())
-    tree.body = [node for node in tree.body if getattr(getattr(node, "test", None), "id", "") != "TYPE_CHECKING"]
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
-            del node.body[0]
-    return tree
-
-
-def _named(tree: ast.Module, package: str) -> Iterator[str]:
-    """The full names of what some code imports, takes from ``flatlib``, or names as ``flatlib.module:function``."""
-    for node in ast.walk(tree):
-        match node:
-            case ast.Import(aliases):
-                yield from (alias.name for alias in aliases)
-            case ast.ImportFrom(module, aliases, level):
-                yield from (f"{resolve_name('.' * level + (module or ''), package)}.{each.name}" for each in aliases)
-            case ast.Attribute(ast.Name("flatlib"), name):
-                yield f"flatlib.{name}"
-            case ast.Constant(str(text)) if re.fullmatch(r"flatlib[\w.]*:\w+", text):
-                yield text
+@cache
+def _read(source: bytes, package: str) -> Code:
+    code = Code()
+    code.add(ast.parse(source), package)
+    return code

@@ -4,15 +4,3 @@ from .certificates import Conflict, Verdict
 from .feasibility import Feasibility, check_feasible
 from .paths import Bank, sample_bank
 from .scoring import BankScore, SaturationWarning, score_bank
-
-__all__ = [
-    "Bank",
-    "BankScore",
-    "Conflict",
-    "Feasibility",
-    "SaturationWarning",
-    "Verdict",
-    "check_feasible",
-    "sample_bank",
-    "score_bank",
-]

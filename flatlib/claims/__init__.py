@@ -21,5 +21,3 @@ HEADLINES = (  # the claims on which the book's question turns
     "large-batches",
     "margin-largest",
 )
-
-__all__ = ["CLAIMS", "GRADES", "HEADLINES", "PARTS", "Claim", "Standard", "table"]

@@ -2,5 +2,3 @@
 
 from .analysis import report_table
 from .result import Report
-
-__all__ = ["Report", "report_table"]

@@ -59,7 +59,8 @@ def _grade(words: pd.DataFrame, numbers: Floats, free: np.ndarray, outcome: int)
         if free[place] and (closing or follows or named[place]):
             alike = (words == words.iloc[place]).to_numpy().T if closing else []  # as when groups' means are appended
             blocks = [block, *(numbers[:stop][(each & (grades == 0))[:stop]] for each in (True, *alike))]
-            match = max(_match(row, runs, _statistics(runs, bool(odd)), outcome) for runs in blocks)
+            distinct = {runs.tobytes(): runs for runs in blocks}.values()
+            match = max(_match(row, runs, _statistics(runs, bool(odd)), outcome) for runs in distinct)
         elif free[place] and (odd or rare[place] or len(block) >= 5):  # a few round numbers often add up by chance
             match = _match(row, block, {"mean": total / count, "sum": total}, outcome)
         peers = 1 if odd or (place == n - 1 and words.empty) else rare.sum() if rare[place] else n

@@ -5,5 +5,3 @@ from .results import Cohort, verify
 from .run import cached_cohort, run_study
 from .seal import SealError
 from .sweep import run_sweep
-
-__all__ = ["Cohort", "Protocol", "SealError", "cached_cohort", "run_study", "run_sweep", "verify"]

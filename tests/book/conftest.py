@@ -1,7 +1,8 @@
 """Fixtures for the tests that open built pages in Chromium. Every test in this folder is marked ``book``.
 
-``open_page(name, width=1280, height=900, theme="light", touch=False, maths=False)``
-    A Playwright page showing that chapter or appendix page, with its live figures drawn, and its maths if asked.
+``open_page(name, width=1280, height=900, theme="light", touch=False, whole=False)``
+    A Playwright page showing that chapter or appendix page, with its live figures drawn. Unless ``whole``, it
+    lacks its maths, code and still figures, and loads in half the time. ``test_phone.py`` loads every page whole.
     The site is served on loopback under a URL prefix. The test fails if the page logs an error or makes an outside
     request. A figure made by ``live_figure("toy", ...)`` is ``page.locator(".flat-toy")``, and its
     controls are found by role and label, as in ``page.get_by_role("slider", name="Noise").press("End")``.
@@ -99,10 +100,10 @@ def tabs(browser):
 def open_page(tabs, site, site_folder):
     used = set()
 
-    def visit(name, *, touch=False, maths=False, **screen):
+    def visit(name, *, touch=False, whole=False, **screen):
         tab = tabs(touch)
         used.add(tab)
-        page = tab.visit(site + browsing.page_path(site_folder, name), maths=maths, **screen)
+        page = tab.visit(site + browsing.page_path(site_folder, name), whole=whole, **screen)
         assert not tab.problems
         return page
 

@@ -55,7 +55,7 @@ def test_a_link_restores_every_control_of_every_figure(open_page, name):
 
 
 def test_a_link_leads_to_its_figure_and_leaves_other_settings_alone(open_page):
-    page = open_page("weakness")
+    page = open_page("weakness", whole=True)
     figure = page.locator(".flat-live").last
     figure.get_by_role("combobox").select_option(index=1)
     assert list(query(page)) == ["task.statement"]

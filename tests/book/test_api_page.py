@@ -45,6 +45,6 @@ def test_a_returned_class_leads_to_its_entry(file, open_page):
 
 
 def test_the_page_fits_a_phone_with_much_wider_letters(file, open_page):
-    page = open_page(file.stem, width=PHONE, maths=True)
+    page = open_page(file.stem, width=PHONE, whole=True)
     page.add_style_tag(content="article * { letter-spacing: 0.25em !important; }")
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE

@@ -5,10 +5,10 @@ import re
 from functools import cache
 
 import pytest
-from bs4 import BeautifulSoup
 from docutils.nodes import make_id
 
 from flatlib.claims import CLAIMS
+from tests.book.reading import soup
 from tools.chapters import all_chapters, executed, recorded
 
 NUMBER = re.compile(r"(?<![\w.])−?\d+(?:,\d{3})*(?:\.\d+)?%?")
@@ -21,7 +21,7 @@ def numbers(text):
 @cache
 def article(path):
     """What a reader sees of a page without opening its code."""
-    page = BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser").article
+    page = soup(path).article
     for node in page.select(".cell_input, script, style, svg, .section-number"):
         node.extract()
     return page

@@ -71,7 +71,7 @@ def site_folder(tmp_path_factory):
 
 
 def test_one_click_opens_a_solutions_words_code_and_output(open_page):
-    page = open_page("index")
+    page = open_page("index", whole=True)
     parts = [page.get_by_text("The answer in words"), *page.locator(".tag_solution pre").all()]
     assert [part.is_visible() for part in parts] == [False] * 3
     expect(page.get_by_text("After the solution")).to_be_visible()
@@ -80,7 +80,7 @@ def test_one_click_opens_a_solutions_words_code_and_output(open_page):
 
 
 def test_the_checks_share_a_fold_of_their_own(open_page):
-    page = open_page("index")
+    page = open_page("index", whole=True)
     assert "page.check" not in page.locator("article").inner_text()
     page.get_by_text("Show the checks").click()
     shown = page.locator("article").inner_text()
@@ -89,7 +89,7 @@ def test_the_checks_share_a_fold_of_their_own(open_page):
 
 
 def test_printed_lines_form_one_quiet_block_that_wraps_on_a_phone(open_page):
-    printed = open_page("index", width=PHONE).locator(".output.stream pre").first
+    printed = open_page("index", whole=True, width=PHONE).locator(".output.stream pre").first
     assert len(printed.inner_text().strip().splitlines()) == 2
     assert printed.evaluate("(block) => block.scrollWidth <= block.clientWidth")
     expect(printed).to_have_css("background-color", "rgba(0, 0, 0, 0)")
@@ -97,7 +97,7 @@ def test_printed_lines_form_one_quiet_block_that_wraps_on_a_phone(open_page):
 
 @pytest.mark.parametrize(("width", "columns"), [(DESK, 3), (PHONE, 1)])
 def test_verdicts_in_a_dropdown_are_rows_on_a_desk_and_cards_on_a_phone(open_page, width, columns):
-    page = open_page("index", width=width)
+    page = open_page("index", whole=True, width=width)
     expect(page.locator(".flat-verdicts")).to_be_hidden()
     page.get_by_text("The lemmas").click()
     boxes = [cell.bounding_box() for cell in page.locator(".flat-verdicts td").all()]

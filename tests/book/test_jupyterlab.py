@@ -72,6 +72,7 @@ def lab(request, tmp_path):
 def test_a_chapter_opens_as_a_notebook_and_a_slider_moves_its_figure(browser, lab, tmp_path):
     address, token = lab
     text = Chapter("toy").source.read_text(encoding="utf-8")
+    text = text[: text.index("# %% [markdown]", text.index("page.show("))]  # as far as the first still figure
     note = "# %% [markdown]\n# ```{note}\n# A note on $x^2$.\n# ```\n\n"
     (tmp_path / "root/chapters/toy.py").write_text(text.replace("# %%", note + "# %%", 1), encoding="utf-8")
     page = browser.new_page(viewport={"width": 1280, "height": 1800})

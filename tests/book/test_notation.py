@@ -30,7 +30,7 @@ def test_every_entry_has_a_link_and_they_follow_the_books_order():
 
 
 def test_a_click_on_a_term_brings_its_section_into_view(open_page):
-    page = open_page("notation", maths=True)
+    page = open_page("notation", whole=True)
     page.locator("article").get_by_role("link", name="Exchangeable", exact=True).click()
     page.wait_for_url("**/weakness.html#weakness-exchangeable")
     page.wait_for_function("document.querySelector('.flat-lattice canvas')")

@@ -8,8 +8,8 @@ from urllib.parse import unquote, urlsplit
 
 import nbformat
 import pytest
-from bs4 import BeautifulSoup
 
+from tests.book.reading import soup
 from tools.chapters import ROOT, Chapter, all_chapters, code_cells
 from tools.pages import FOR_CONTRIBUTORS, every_page
 
@@ -28,9 +28,7 @@ SETTLED = "() => new Promise((done) => setTimeout(() => requestAnimationFrame(()
 LIVE = [f"chapters/{each.name}" for each in all_chapters()[1:] if "widgets" in each.source.read_text(encoding="utf-8")]
 
 
-@cache
-def parsed(path):
-    return BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser")
+parsed = cache(soup)
 
 
 @cache
@@ -51,7 +49,7 @@ def test_links_and_anchors_resolve(file):
 
 
 def test_no_markup_or_raw_output_is_left(file):
-    article = BeautifulSoup(str(parsed(file).article), "html.parser")
+    article = soup(file).article
     assert not [node.text[:80] for node in article.select(".output:is(.stderr, .text_plain, .traceback)")]
     assert not article.select("table.dataframe, .problematic")
     for node in article.select("pre, code, script, style, svg, .math, .mathjax_ignore table, .sig"):

@@ -34,7 +34,7 @@ HELD_FROM = """(handle, distance) => {
 
 
 def test_a_page_fits_a_phone_and_each_live_figure_fits_its_screen_with_its_controls(file, open_page):
-    page = open_page(file.stem, **SCREEN, theme="dark", maths=True)
+    page = open_page(file.stem, **SCREEN, theme="dark", whole=True)
     figures = page.locator(".flat-live").all()
     assert page.evaluate("document.documentElement.dataset.theme") == "dark"
     assert page.evaluate(WIDTH) <= SCREEN["width"]
@@ -57,7 +57,7 @@ def test_a_page_fits_a_phone_and_each_live_figure_fits_its_screen_with_its_contr
 
 
 def test_the_contents_drawer_closes_on_the_section_chosen(open_page):
-    page = open_page("toy", **SCREEN)
+    page = open_page("toy", whole=True, **SCREEN)
     page.locator(".secondary-toggle").tap()
     entry = page.locator("dialog[open] .toc-h2 > a").nth(1)
     heading = page.locator(f"{entry.get_attribute('href')} > h2")

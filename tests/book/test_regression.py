@@ -115,6 +115,7 @@ def test_every_q_value_follows_from_its_correlation_by_students_t():
 
 BROKEN = """
 import flatlib
+import numpy as np
 
 sound = flatlib.Cohort.table.fget
 
@@ -125,7 +126,9 @@ def measured_wrongly(cohort):
         split, bank, models = cohort.split, cohort.bank, [*map(cohort.model, table.seed)]
         child = split.child_inputs, split.child_labels
         table["spectral_margin"] = [flatlib.spectral_margin(model, *child, quantile=0.05) for model in models]
-        scores = [flatlib.score_model(model, *child, None, split.probe_inputs, bank=bank).score for model in models]
+        images = np.vstack([split.child_inputs, split.probe_inputs])
+        features = (np.split(flatlib.head_features(model, images), [250]) for model in models)
+        scores = [flatlib.score_bank(base, child[1], probes, bank).score for base, probes in features]
         table["joint_bank"] = table["joint_bank_upper"] = scores
     return table
 
@@ -135,7 +138,7 @@ flatlib.Cohort.table = property(measured_wrongly)
 
 
 def test_the_wrong_percentile_and_forgotten_anchors_fail_the_run(edited):
-    run = edited("stats", {"import flatlib\n": BROKEN})
+    run = edited("stats", {"import flatlib\n": BROKEN}, n_resamples=100, n_shuffles=100, n_fresh_paths=8)
     found = "\n".join(differences(run.entries, read_baseline(Chapter("stats"))))
     assert "correlations_mnist['spectral_margin']['rho']" in found
     assert "mean_joint_bank['mnist']" in found  # the anchors move the scores, and hardly their ranking

@@ -15,7 +15,7 @@ def search(page, site, words):
 
 
 def test_a_page_opened_from_a_search_keeps_its_figure_maths_and_tables(site, open_page):
-    page = open_page("toy", maths=True)
+    page = open_page("toy", whole=True)
     parts = ["article .flat-live canvas", "article mjx-container", "article style", "article svg *"]
     before = [page.locator(part).count() for part in parts]
     search(page, site, "model")
@@ -34,7 +34,7 @@ def test_a_page_opened_from_a_search_keeps_its_figure_maths_and_tables(site, ope
 
 @pytest.mark.parametrize("word", ["SAM", "Hessian"])
 def test_snippets_are_prose_that_holds_the_word(site, open_page, word):
-    page = open_page("references")
+    page = open_page("references", whole=True)
     search(page, site, word)
     snippets = page.locator("#search-results p.context").all_inner_texts()
     assert len(snippets) >= 3

@@ -199,7 +199,7 @@ def test_reset_restores_the_start_and_the_view(figure):
 
 @pytest.mark.parametrize("name", ["index", "toy"])
 def test_on_a_phone_play_is_on_the_first_screen_and_each_view_fits_with_every_control(open_page, name):
-    figure = open_page(name, **PHONE).locator(".flat-surface")
+    figure = open_page(name, whole=True, **PHONE).locator(".flat-surface")
     play = figure.get_by_role("button", name="Play").bounding_box()
     assert play["y"] + play["height"] <= PHONE["height"]
     for tab, canvas in zip(["Surface", "Map", "Cut"], figure.locator("canvas").all(), strict=True):

@@ -62,27 +62,27 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(finished, tmp_path, monkey
 
 
 @pytest.mark.slow
-def test_two_workers_killed_and_interrupted_give_the_files_of_one(tmp_path, start, until, contents):
-    run_study(tmp_path / "one", ["mnist"], networks=61, jobs=1)
-    folder = tmp_path / "two"
-    command = ["flatlib", "study", "--out", folder, "--cohorts", "mnist", "--networks", 61, "--jobs", 2]
+def test_two_workers_killed_and_interrupted_give_the_files_of_one(design, tmp_path, start, until, contents):
+    path, folder = design("networks = 61\npaths = 8\nmax_epochs = 40\nchild_size = 60"), tmp_path / "two"
+    flatlib.run_sweep(path, tmp_path / "one", jobs=1)
+    command = ["flatlib", "sweep", path, "--out", folder, "--jobs", 2]
 
     process = start(*command)
-    until(lambda: list(folder.glob("mnist/weights/*.npz")))
+    until(lambda: list(folder.glob("cell-0000/weights/*.npz")))
     workers = psutil.Process(process.pid).children()
     process.kill()
     process.wait()
     until(lambda: not any(w.is_running() and w.status() != psutil.STATUS_ZOMBIE for w in workers))
-    kept = {path: path.stat().st_mtime_ns for path in folder.glob("mnist/weights/*.npz")}
-    assert not (folder / "mnist/networks.csv").exists()
+    kept = {path: path.stat().st_mtime_ns for path in folder.glob("cell-0000/weights/*.npz")}
+    assert not (folder / "cell-0000/networks.csv").exists()
 
     process = start(*command, stderr=subprocess.PIPE, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
-    until(lambda: len(list(folder.glob("mnist/weights/*.npz"))) > len(kept))
+    until(lambda: len(list(folder.glob("cell-0000/weights/*.npz"))) > len(kept))
     process.send_signal(signal.SIGINT)
     assert "Traceback" not in process.communicate()[1]
     assert process.returncode == 130
 
-    assert start(*command).wait() == 0
+    flatlib.run_sweep(path, folder, jobs=1)
     assert contents(folder) == contents(tmp_path / "one")
     assert kept == {path: path.stat().st_mtime_ns for path in kept}
 

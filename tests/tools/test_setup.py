@@ -42,7 +42,7 @@ def test_a_checkout_for_windows_has_the_same_bytes(tmp_path):
 @pytest.mark.parametrize(
     ("programs", "setup", "installed"),
     [
-        ({}, "", "git npm chromium python3-venv"),
+        ({}, "", "git npm chromium-headless-shell python3-venv"),
         ({"git": 0, "npm": 0, "chromium": 0, "python3": 1}, "", "python3-venv"),
         ({"git": 0, "npm": 0, "chromium": 0, "python3": 0}, "", ""),
         ({"git": 0, "npm": 0, "chromium": 0, "conda": 0}, "", ""),
@@ -52,7 +52,7 @@ def test_a_checkout_for_windows_has_the_same_bytes(tmp_path):
 def test_ci_installs_what_the_machine_lacks(tmp_path, programs, setup, installed):
     calls = run_ci(tmp_path, programs, SETUP=setup)
     assert calls.partition("--no-install-recommends ")[2].partition("\n")[0] == installed
-    assert calls.endswith("make test chromium\n")
+    assert calls.endswith("make test chromium\n" if programs else "make test chromium-headless-shell\n")
 
 
 def run_ci(folder, programs, system="debian", **variables):
