@@ -123,10 +123,9 @@ class Tab:
             self.problems.append(f"{message.text} at {message.location['url']}")
 
     def visit(
-        self, address: str, *, width: int = DESK, height: int = HEIGHT, theme: BROWSERS = ["chromium-headless-shell", "chromium", "google-chrome", "chromium-browser"]  # the first is the quickest
-Theme = "light", whole: bool = True
+        self, address: str, *, width: int = DESK, height: int = HEIGHT, theme: Theme = "light", whole: bool = True
     ) -> Page:
-        """Open a page, and wait for its maths and live figures. Unless ``whole``, it has only prose and those figures."""
+        """Open a page, and wait for its maths and live figures. Unless ``whole``, it is a light copy."""
         self.page.set_extra_http_headers({} if whole else {_LIGHT: "yes"})
         self.page.set_viewport_size({"width": width, "height": height})
         self.page.emulate_media(color_scheme=theme, reduced_motion="no-preference")
