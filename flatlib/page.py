@@ -19,8 +19,8 @@ from numpy.typing import ArrayLike
 
 from . import plots
 from ._support import resources
-from ._support.floats import number as number
-from ._support.floats import signs
+from ._support.numerals import number as number
+from ._support.numerals import signs
 from ._support.progress import bar
 
 if TYPE_CHECKING:

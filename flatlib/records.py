@@ -74,4 +74,4 @@ def networks(sweep: str) -> pd.DataFrame:
     table["condition"] = {"resamples": "Protocol", "elsewhere": "Unchanged"}.get(sweep)
     for condition, rule in {"elsewhere": CHANGES, "sensitivity": _RETRAINED}.get(sweep, {}).items():
         table.loc[table.eval(rule), "condition"] = condition
-    return table[~table.diverged & table.condition.notna()].copy()
+    return table[~table.diverged & table.condition.notna()].astype({"condition": str}).copy()

@@ -12,7 +12,7 @@ from scipy.special import rel_entr
 from scipy.stats import rankdata
 
 from ._support.checks import Floats, as_count, as_floats, as_numbers, as_positive, same_length
-from ._support.floats import number
+from ._support.numerals import number
 
 PERMUTATIONS = 50_000
 RESAMPLES = 10_000

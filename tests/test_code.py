@@ -40,6 +40,9 @@ def before(copy):
         ("measures/margin.py", "The margin of a classifier", "# A classifier's margin", set()),
         ("measures/margin.py", "margins = []", "margins = [\n]  # a comment", set()),
         ("trials.py", "Only the seed varies, as in", "The seed alone varies, as in", {"verdicts"}),
+        ("claims/tables.py", '"What we found", "Verdict"', '"Verdict", "What we found"', {"verdicts"}),
+        ("study/storage.py", "write {path}: {error.strerror}.", "({error.strerror}) write {path}.", {"sam"}),
+        ("_support/numerals.py", 'form: str = ".2f"', 'form: str = ".3f"', set(CHAPTERS)),
         ("widgets/atlas.js", "const ", "let ", {"verdicts"}),
         ("catalogue.py", '"Hessian trace"', '"Trace of the Hessian"', set(CHAPTERS)),
         ("_support/style.py", '"font.size": 9.5', '"font.size": 12', set(CHAPTERS)),
@@ -74,3 +77,8 @@ def test_the_modules_that_are_reached_are_those_that_python_loads():
     done = subprocess.run([sys.executable, "-c", script + "print(*sys.modules)"], capture_output=True, text=True)
     loaded = {name.removeprefix("flatlib.") for name in done.stdout.split() if name.startswith("flatlib.")}
     assert loaded == code.reached(script).keys() - {"bank.linear_programs"}
+
+
+@pytest.mark.parametrize("script", ["import flatlib as fl", "from flatlib import *", "import flatlib\nflatlib.holm"])
+def test_every_way_of_importing_is_followed(script):
+    assert "stats" in code.reached(script) and "stats" not in code.reached("from flatlib import toy")

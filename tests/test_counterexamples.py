@@ -35,6 +35,12 @@ def test_a_step_uses_the_gradient_at_the_probe(child, radius):
     assert torch.allclose(parameters_to_vector(model.parameters()), wanted, atol=1e-12)
 
 
+def test_the_seed_draws_the_batches_as_well_as_the_start(child, monkeypatch):
+    monkeypatch.setattr(counterexamples, "initial_network", lambda seed: networks.initial_network(0))
+    one, again, other = (counterexamples.train(child, Recipe(batch_size=8), seed=k)[0].weight for k in (1, 1, 2))
+    assert torch.equal(one, again) and not torch.allclose(one, other, atol=1e-4)
+
+
 def test_the_first_stage_is_the_studys_trainer(child):
     training = networks.Training(sam_radius=0.1, stop=0.05, check_every=1, max_epochs=1500)
     (theirs,) = networks.train_cohort(*child, [3], training)

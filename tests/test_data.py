@@ -102,6 +102,12 @@ def test_noise_changes_its_share_of_the_child_labels_and_nothing_else(dataset, r
     assert np.array_equal(data.training_rows(dataset, 260 * resample, 260 * resample + 100)[1], clean.child_labels)
 
 
+def test_each_resample_has_its_own_wrong_rows():
+    labels = [[data.split(resample=k, label_noise=share).child_labels for share in (0, 0.2)] for k in (0, 1)]
+    wrong = [clean != noisy for clean, noisy in labels]
+    assert np.sum(wrong[0] & wrong[1]) < 25  # of 50 each, where chance gives 10
+
+
 def test_wrong_labels_are_spread_evenly_over_the_other_classes():
     clean, noisy = (data.split(child_size=9000, label_noise=share).child_labels for share in (0, 1))
     assert np.bincount((noisy - clean) % 10) == pytest.approx([0, *[1000] * 9], rel=0.1)

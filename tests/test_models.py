@@ -15,7 +15,7 @@ from flatlib import Bank, SaturationWarning, compare_models, measure_model, samp
 from flatlib.measures import costs
 from tests.measures.zoo import case, in_double, mlp, state
 
-DEFAULTS = {"train_loss", *flatlib.catalogue.JUDGED} - {"agreement"}
+DEFAULTS = {name for name, row in flatlib.catalogue.TABLE.items() if not row.settings and not row.together}
 BANK = sample_bank(16, 3, n_paths=12, orders=(1, 2, 4))
 QUICK = ["train_loss", "joint_bank", "spectral_margin", "parameter_norm"]
 

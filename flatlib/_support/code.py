@@ -18,23 +18,23 @@ class Code:
     names: set[str] = field(default_factory=set)  # what it imports, takes from flatlib, or names as flatlib:function
     syntax: list[str] = field(default_factory=list)
     words: set[str] = field(default_factory=set)  # text of one word, which may name a file
-    phrases: list[str] = field(default_factory=list)  # text of more than one word, which is kept out of the syntax
+    phrases: list[str] = field(default_factory=list)  # text of several words, of which the syntax has only the place
 
     def add(self, node: object, package: str) -> None:
         match node:
             case ast.Expr(ast.Constant()) | ast.If(ast.Name("TYPE_CHECKING")):
                 return
-            case ast.Constant(str(text)) if re.search(r"\w | \w", text):
-                self.phrases.append(text)
-                return
+            case ast.Constant() | ast.JoinedStr() if any(map(_is_phrase, ast.walk(node))):
+                self.phrases.append(ast.dump(node))
+                node = "a phrase"
             case ast.Constant(str(text)) if re.fullmatch(r"flatlib[\w.]*:\w+", text):
                 self.names.add(text)
             case ast.Constant(str(text)):
                 self.words.add(text)
             case ast.Attribute(ast.Name("flatlib"), name):
                 self.names.add(f"flatlib.{name}")
-            case ast.Import(aliases):
-                self.names |= {each.name for each in aliases}
+            case ast.Import(aliases):  # a module under another name may be used for anything
+                self.names |= {each.name + ".*" * bool(each.asname) for each in aliases}
             case ast.ImportFrom(module, aliases, level):
                 self.names |= {f"{resolve_name('.' * level + (module or ''), package)}.{a.name}" for a in aliases}
         if isinstance(node, ast.AST | list):
@@ -66,7 +66,7 @@ def reached(source: str, package: Path = PACKAGE) -> dict[str, Code]:
                 found[".".join(rest)] = module = _read(file.read_bytes(), parent)
                 names |= module.names
             elif top == "flatlib" and len(rest) == 1:
-                names.add(exports.get(rest[0], top))
+                names |= {full for short, full in exports.items() if rest[0] in (short, "*")}
     return found
 
 
@@ -74,6 +74,10 @@ def behaviour(modules: dict[str, Code], *, wording: bool) -> str:
     """A hash of the modules' syntax and, if their ``wording`` counts, their phrases."""
     parts = [(name, each.syntax, wording and each.phrases) for name, each in sorted(modules.items())]
     return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def _is_phrase(node: ast.AST) -> bool:
+    return isinstance(node, ast.Constant) and isinstance(node.value, str) and bool(re.search(r"\w | \w", node.value))
 
 
 @cache

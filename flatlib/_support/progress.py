@@ -17,7 +17,8 @@ Show = Callable[[str, float, float], None]  # is told what is being done, how mu
 @contextmanager
 def bar(*, shown: bool = True, patient: bool = False) -> Iterator[Show]:
     """A bar on standard error or, in a notebook, among the cell's outputs. It starts again if the count goes back."""
-    looks = {"leave": False, "miniters": 0, "bar_format": "{l_bar}{bar}| {elapsed}<{remaining}"}
+    counts = "" if patient else " {n_fmt}/{total_fmt}"  # a quick job's stages are not worth counting
+    looks = {"leave": False, "miniters": 0, "bar_format": "{l_bar}{bar}|" + counts + " {elapsed}<{remaining}"}
     if not shown:
         looks["disable"] = True  # otherwise TQDM_DISABLE decides
     if in_notebook():

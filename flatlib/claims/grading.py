@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from .._support.floats import signs
+from .._support.numerals import signs
 from ..plots import DATASETS
 from ..records import Book
 

@@ -158,7 +158,9 @@ def _check(run: Run, batch: Batch, loss: Local, order: int, rng: np.random.Gener
                 trusted |= kinds
             return
         faults.append(fault)
-    causes = "Try batches of two rows or more, since PyTorch gets some layers wrong on one. " * (len(batch) == 1)
+    causes = ""
+    if len(batch) == 1:
+        causes += "PyTorch gets some layers wrong on a lone row, so try arrays or a DataLoader with batch_size=3. "
     if cut_off := [name for name, weight in run.chosen.items() if weight not in reached]:
         causes += f"No gradient reaches {', '.join(cut_off[:4])}{' and others' if len(cut_off) > 4 else ''}. "
     if custom:

@@ -112,6 +112,12 @@ class Forward:
         return scores
 
     def logits(self, batch: Batch) -> Tensor:
+        """A column for each class. A model that returns probabilities is refused."""
+        if self.probabilities:
+            raise UnsupportedModel("model returns probabilities, and this needs the logits from before its softmax")
+        return self.ranking(batch)
+
+    def ranking(self, batch: Batch) -> Tensor:
         return self.ranked(self.scores(self.output(batch), len(batch)))
 
     def ranked(self, scores: Tensor) -> Tensor:
@@ -120,7 +126,7 @@ class Forward:
 
     @cached_property
     def n_classes(self) -> int:
-        return self.logits(self.rows.sample(2)).shape[1]
+        return self.ranking(self.rows.sample(2)).shape[1]
 
     def classes(self, batch: Batch) -> Tensor:
         """Each row's label. Of soft labels, the likeliest."""

@@ -88,9 +88,9 @@ def read(
 
 def _read_logits(run: Run, batches: Iterable[Batch]) -> Iterator[Reading]:
     for batch in batches:
-        logits = run.logits(batch).cpu()
         if run.probabilities:
             raise UnsupportedModel("model returns probabilities: as layer, name the module that gives their logits")
+        logits = run.logits(batch).cpu()
         yield Reading(batch, (logits - logits.mean(1, keepdim=True)).double(), logits.double())
 
 

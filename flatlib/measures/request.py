@@ -115,7 +115,7 @@ class Request:
             for rows in [self.child] if mistakes else self.sets.values():
                 with running(model, rows, **self.shared) as run:
                     for batch in rows:
-                        classes = run.logits(batch).argmax(1).cpu()
+                        classes = run.ranking(batch).argmax(1).cpu()
                         found += (classes != run.classes(batch) if mistakes else classes).tolist()
             return found
         return []

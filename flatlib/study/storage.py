@@ -125,9 +125,11 @@ def read_npz(path: Path, *names: str) -> list[NDArray[np.integer]]:
 
 @cache
 def code_digest() -> str:
-    """A hash of the code and the shipped arrays that make a cohort. No change of wording alters it."""
+    """A hash of the code that makes a cohort, apart from its sentences, and of the shipped arrays."""
+    modules = code.reached("import flatlib.study.stages")
+    del modules["_support.progress"]
     arrays = [(data.FOLDER / kind / "SHA256SUMS").read_text().split() for kind in ("images", "vectors")]
-    return digest(f"{code.behaviour(code.reached('import flatlib.study.stages'), wording=False)} {arrays}".encode())
+    return digest(f"{code.behaviour(modules, wording=False)} {arrays}".encode())
 
 
 def made_by() -> dict[str, str]:

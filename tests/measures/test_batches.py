@@ -1,5 +1,6 @@
 """Every form of data gives the number that plain arrays give, and a loader is never held whole."""
 
+import inspect
 import weakref
 from functools import partial
 
@@ -33,6 +34,12 @@ MEASURES = {
     "pac-bayes": partial(flatlib.pac_bayes_sharpness, draws=1),
     "spectrum": lambda *given, **more: flatlib.hessian_spectrum(*given, k=1, steps=3, draws=1, **more).nodes.sum(),
     "landscape": lambda *given, **more: flatlib.loss_landscape(*given, distances=[0.3], **more).losses[0],
+}
+MEASURES |= {  # any later row of the catalogue that is given data is held to the same contract
+    name: row.function
+    for name, row in flatlib.catalogue.TABLE.items()
+    if "inputs" in inspect.signature(row.function).parameters
+    and row.function not in [getattr(each, "func", each) for each in MEASURES.values()]
 }
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from scipy.stats import sem
 from torch import nn
 
 from flatlib import hessian_trace, top_eigenvalue
@@ -107,3 +108,10 @@ def test_four_products_give_the_whole_of_a_tiny_indefinite_hessian():
 def test_bad_settings_are_named(argument):
     with pytest.raises(ValueError, match=next(iter(argument))):
         hessian_trace(*case("tanh"), **argument)
+
+
+def test_the_standard_error_is_that_of_the_random_vectors_alone(monkeypatch):
+    along, seen = curvature.Hessian.along, []
+    monkeypatch.setattr(curvature.Hessian, "along", lambda *given: seen.append(along(*given)) or seen[0])
+    trace = hessian_trace(*case("tanh"), products=24)
+    assert len(seen[0]) == 6 + 12 and trace.standard_error == pytest.approx(sem(seen[0][6:]))

@@ -192,6 +192,16 @@ def test_an_operation_that_only_the_last_row_brings_is_checked_twice_in_float32(
         hessian_trace(net(rule), inputs, labels, dtype=torch.float32)
 
 
+@pytest.mark.parametrize("dtype", [None, torch.float32])
+@pytest.mark.parametrize("rows", [4, 5, 7])
+def test_a_fault_on_a_lone_row_has_a_cure_that_leaves_no_row_alone(rows, dtype):
+    model = net(lambda m, x: m.head((m.body(x).detach() if len(x) == 1 else m.body(x)).tanh()))
+    with pytest.raises(flatlib.UnsupportedModel, match="lone row.*batch_size=3"):
+        hessian_trace(model, X[:rows], Y[:rows], batch_size=1, dtype=dtype)
+    found = hessian_trace(model, X[:rows], Y[:rows], batch_size=3, dtype=dtype)
+    assert found == pytest.approx(hessian_trace(net(plain), X[:rows], Y[:rows]), rel=1e-5)
+
+
 def test_derivatives_that_cannot_be_checked_are_not_used():
     def only_float32(m, x):
         assert str(x.dtype) == "torch.float32", "float32 only"

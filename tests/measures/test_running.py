@@ -10,6 +10,7 @@ from torch import nn
 from torch.nn.utils import prune
 
 import flatlib
+from flatlib.measures.running import running
 from tests.measures.zoo import ALL, Custom, case, mlp, square, state
 
 MEASURES = {
@@ -168,3 +169,12 @@ def test_a_diverged_model_is_named():
 def test_torchscript_is_refused():
     with pytest.raises(ValueError, match="TorchScript"):
         flatlib.head_features(torch.jit.script(ALL["deep"]()), torch.eye(4))
+
+
+def test_probabilities_are_never_handed_to_a_measure_as_logits():
+    model, inputs, labels = case(lambda: nn.Sequential(mlp(4, 3), nn.Softmax(1)))
+    said = model(inputs[:9]).argmax(1)
+    with running(model, inputs, labels, loss=lambda p, y: nn.functional.nll_loss(p.log(), y)) as run:
+        assert torch.equal(run.ranking(run.rows.sample(9)).argmax(1), said)
+        with pytest.raises(flatlib.UnsupportedModel, match="returns probabilities"):
+            run.logits(run.rows.sample(9))

@@ -46,6 +46,10 @@ def test_every_setting_reaches_the_networks_and_the_table(design, own, tmp_path)
         cohort.model(0)
 
 
+def test_the_bank_is_the_one_that_its_seed_draws():
+    assert flatlib.Protocol(bank_seed=3).bank() == flatlib.sample_bank(128, 10, seed=3) != flatlib.Protocol().bank()
+
+
 def test_the_new_settings_are_axes(design, own, tmp_path):
     text = SMALL + 'dataset = ["mine.npz", "mnist"]\n[[vary]]\nmomentum = [0, 0.5]\n[[vary]]\nfirst_seed = 1\n'
     table = run_sweep(design(text + 'layer = "2"\nmeasures = ["sam_sharpness"]'), tmp_path / "out", jobs=1)
