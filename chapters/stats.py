@@ -730,12 +730,10 @@ page.record(0.08, certificate=certificate)
 page.record(0.006, certificate_mnist=certificate["mnist"])
 page.record(4, selected_place_mnist=place["mnist"])
 page.record(0.02, redrawn_label_mean_rho=redrawn.mean().to_dict())
-page.record(
-    0.025,
-    q=q.loc[["joint_bank"]].to_dict(),
-    q_margin_fashion=q.fashion.spectral_margin,
-)
-page.record(0.015, q_comparators_mnist=q.mnist.drop("joint_bank").to_dict())
+page.record(0.025, q=q.loc[["joint_bank"]].to_dict(), small_q=[*q.fashion[best_two]])
+page.record(0.2, q_comparators_mnist=q.mnist.drop("joint_bank").to_dict())
+# None of these may reach the level.
+page.record(0.015, q_passing_mnist=[*q.mnist.drop("parameter_norm")])
 page.record_close_calls(q_comparators_fashion=q.fashion.drop("joint_bank").to_dict())
 page.record_p(1, random_label_p=control.p)
 page.record_p(0, natural_minus_random_p=flip.p)
