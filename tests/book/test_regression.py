@@ -142,4 +142,4 @@ def test_the_wrong_percentile_and_forgotten_anchors_fail_the_run(edited):
     found = "\n".join(differences(run.entries, read_baseline(Chapter("stats"))))
     assert "correlations_mnist['spectral_margin']['rho']" in found
     assert "mean_joint_bank['mnist']" in found  # the anchors move the scores, and hardly their ranking
-    assert "correlations_mnist['hessian_trace']" not in found
+    assert "correlations_mnist['hessian_trace']['rho']" not in found

@@ -245,9 +245,9 @@ def test_a_sequence_first_model_is_batched_along_its_rows(steps, every_step):
     truth = differenced_trace(model, lambda m: options.get("loss", F.cross_entropy)(m(x.double()), y), "rnn.weight_hh")
     options["parameters"] = "rnn.weight_hh_l0"  # the weights that link the steps
     for size in (1, 5):
-        assert flatlib.hessian_trace(model, x, y, batch_size=size, **options) == pytest.approx(truth, rel=1e-4)
+        assert flatlib.hessian_trace(model, x, y, batch_size=size, **options) == pytest.approx(truth, abs=2e-6)
     batches = list(zip(x.split(7, 1), y.split(7, -1), strict=True))
-    assert flatlib.hessian_trace(model, batches, **options) == pytest.approx(truth, rel=1e-4)
+    assert flatlib.hessian_trace(model, batches, **options) == pytest.approx(truth, abs=2e-6)
 
 
 @pytest.mark.parametrize(
