@@ -37,9 +37,10 @@ def reference() -> str:
     values = public_names()
     lines = []
     for part, heading in PARTS.items():
-        lines += ["", f"## {heading}"]
+        links = (f"[](#api-{section['module']})" for section in sections(part))  # the sidebar lists only the parts
+        lines += ["", f"## {heading}", "", " · ".join(links)]
         for section in sections(part):
-            lines += ["", f"### {section['title']}", ""]
+            lines += ["", f"(api-{section['module']})=", f"### {section['title']}", ""]
             if "chapter" in section:
                 lines += [f"Chapter: {{doc}}`/chapters/{section['chapter']}`.", ""]
             lines += ["```{eval-rst}", f".. automodule:: flatlib.{section['module']}", ""]
