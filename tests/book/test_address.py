@@ -46,7 +46,7 @@ def test_a_link_restores_every_control_of_every_figure(open_page, name):
     moved = page.evaluate(CONTROLS)
     assert all(a != b for a, b in zip(usual, moved, strict=True))
     assert len(query(page)) == len(moved)
-    expect(page.locator(".flat-message", has_text="…")).to_have_count(0, timeout=PATIENCE)
+    expect(page.locator(".flat-message, .flat-readouts", has_text="…")).to_have_count(0, timeout=PATIENCE)
     words = page.evaluate(WORDS)
     load(page, page.url, figures)
     expect(page.locator(".flat-readouts")).to_have_text(words, timeout=PATIENCE)
